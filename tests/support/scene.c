@@ -1,0 +1,171 @@
+/* Sets up and clears away one test, and prints the logs of those that failed. */
+#include "support/scene.h"
+
+#include "support/broker.h"
+#include "support/process.h"
+#include "support/text.h"
+
+#include <criterion/hooks.h>
+#include <criterion/stats.h>
+#include <ftw.h>
+#include <glob.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ROOT_VARIABLE "TEST_SCENES"
+
+enum {
+    TEST_LIMIT_S = 600,
+    LOG_SHOWN_BYTES = 12000,
+};
+
+struct undo {
+    void (*function)(void *);
+    void *argument;
+    struct undo *earlier;
+};
+
+static struct undo *latest_undo;
+static const char *scene_type;
+static char scene_directory[PATH_MAX];
+
+/* Short, because the path of a socket inside it must fit in 107 bytes. */
+static void locate(const struct criterion_test *test)
+{
+    uint64_t hash = 0;
+    for (const char *const *word = WORDS(test->category, test->name); *word; word++)
+        for (const char *letter = *word; *letter; letter++)
+            hash = (hash ^ (unsigned char)*letter) * 1099511628211U;
+    snprintf(scene_directory, sizeof scene_directory, "%s/%012llx", getenv(ROOT_VARIABLE),
+             (unsigned long long)(hash >> 16));
+}
+
+static void forget_the_developers_settings(void)
+{
+    for (char **variable = environ; *variable;) {
+        if (strncmp(*variable, "NIXIE_", strlen("NIXIE_")) == 0)
+            unsetenv(text_copy(*variable, strcspn(*variable, "=")));
+        else
+            variable++;
+    }
+}
+
+void scene_play(void (*story)(void), const char *queue_type)
+{
+    alarm(TEST_LIMIT_S);
+    signal(SIGPIPE, SIG_IGN);
+    scene_type = queue_type;
+    locate(criterion_current_test);
+    cr_assert(mkdir(scene_directory, 0700) == 0, "cannot create %s", scene_directory);
+    forget_the_developers_settings();
+    setenv("NIXIE_RUNTIME_DIR", scene_directory, 1);
+    broker_use(broker_shared());
+    story();
+    process_end_all(true);
+}
+
+void scene_end(void)
+{
+    /* First, or a bridge would declare its queues again as they are deleted. */
+    process_end_all(false);
+    while (latest_undo) {
+        struct undo undo = *latest_undo;
+        free(latest_undo);
+        latest_undo = undo.earlier;
+        undo.function(undo.argument);
+    }
+}
+
+const char *scene_queue_type(void)
+{
+    return scene_type;
+}
+
+const char *scene_name(const char *label)
+{
+    const char *run = strrchr(getenv(ROOT_VARIABLE), '.') + 1;
+    return text_format("%s-%s%s", label, run, strrchr(scene_directory, '/') + 1);
+}
+
+const char *scene_path(const char *name)
+{
+    return text_format("%s/%s", scene_directory, name);
+}
+
+const char *scene_write(const char *name, const char *content)
+{
+    const char *path = scene_path(name);
+    FILE *file = fopen(path, "we");
+    cr_assert(file && fputs(content, file) >= 0 && fclose(file) == 0, "cannot write %s", path);
+    return path;
+}
+
+void *scene_alloc(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        abort();
+    scene_defer(free, memory);
+    return memory;
+}
+
+void scene_defer(void (*undo)(void *), void *argument)
+{
+    struct undo *entry = malloc(sizeof *entry);
+    if (!entry)
+        abort();
+    *entry = (struct undo){ undo, argument, latest_undo };
+    latest_undo = entry;
+}
+
+/* The rest runs in Criterion's runner, which outlives a test that crashes. */
+
+static void print_logs(const struct criterion_test *test)
+{
+    glob_t logs;
+    locate(test);
+    if (glob(scene_path("*.log"), 0, NULL, &logs) != 0)
+        return;
+    for (size_t i = 0; i < logs.gl_pathc; i++) {
+        const char *log = text_read(logs.gl_pathv[i]);
+        size_t size = strlen(log);
+        if (size > 0)
+            fprintf(stderr, "\n---- %s/%s: %s\n%s", test->category, test->name,
+                    strrchr(logs.gl_pathv[i], '/') + 1,
+                    size > LOG_SHOWN_BYTES ? log + size - LOG_SHOWN_BYTES : log);
+    }
+    globfree(&logs);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+ReportHook(PRE_ALL)(struct criterion_test_set *tests)
+{
+    (void)tests;
+    char root[] = "/tmp/nixie-test.XXXXXX";
+    if (!mkdtemp(root))
+        abort();
+    setenv(ROOT_VARIABLE, root, 1);
+}
+
+ReportHook(POST_ALL)(struct criterion_global_stats *all)
+{
+    for (struct criterion_suite_stats *suite = all->suites; suite; suite = suite->next)
+        for (struct criterion_test_stats *test = suite->tests; test; test = test->next)
+            if (test->test_status == CR_STATUS_FAILED)
+                print_logs(test->test);
+    const char *root = getenv(ROOT_VARIABLE);
+    if (root)
+        nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    scene_end();
+}

@@ -1,0 +1,52 @@
+/* What one test owns: a directory, names in the broker, and whatever the support hands it.
+ *
+ * A test frees nothing. Its processes, queues and memory go when it ends, however it ends, and the logs
+ * of a failed test are printed after the run. Each test is a process of its own, so it may call setenv():
+ * it starts with NIXIE_URL naming the shared broker, NIXIE_RUNTIME_DIR its own, and no other NIXIE_*. */
+#pragma once
+
+#include <criterion/criterion.h>
+#include <stddef.h>
+
+/* One test. queue_new() gives it classic queues. */
+#define SystemTest(suite, name)                                                                              \
+    static void suite##_##name##_story(void);                                                                \
+    SCENE_TEST(suite, name, suite##_##name##_story, "classic")                                               \
+    static void suite##_##name##_story(void)
+
+/* Two tests, NAME_on_classic and NAME_on_quorum, which differ in what queue_new() declares. */
+#define QueueTest(suite, name)                                                                               \
+    static void suite##_##name##_story(void);                                                                \
+    SCENE_TEST(suite, name##_on_classic, suite##_##name##_story, "classic")                                  \
+    SCENE_TEST(suite, name##_on_quorum, suite##_##name##_story, "quorum")                                    \
+    static void suite##_##name##_story(void)
+
+#define SCENE_TEST(suite, name, story, queue_type)                                                           \
+    Test(suite, name, .fini = scene_end)                                                                     \
+    {                                                                                                        \
+        scene_play(story, queue_type);                                                                       \
+    }
+
+/* The arguments as an array that ends in NULL. */
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+void scene_play(void (*story)(void), const char *queue_type);
+void scene_end(void);
+
+/* "classic" or "quorum". */
+const char *scene_queue_type(void);
+
+/* A name for a queue, exchange or user that no other test has. The same label gives the same name. */
+const char *scene_name(const char *label);
+
+/* A path in the test's directory. A file whose name ends in ".log" is printed if the test fails. */
+const char *scene_path(const char *name);
+
+/* Writes a file in the test's directory and returns its path. */
+const char *scene_write(const char *name, const char *content);
+
+/* Zeroed memory that lasts until the test ends. */
+void *scene_alloc(size_t size);
+
+/* Calls `undo` when the test ends, latest first. It must not assert. */
+void scene_defer(void (*undo)(void *), void *argument);
