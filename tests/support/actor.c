@@ -3,12 +3,13 @@
 
 #include "support/bridge.h"
 
+#define PROGRAM (BUILD_DIR "/tests/support/actor")
 #define RECORD "actors.log"
 
 static struct process *start(const char *queue, int credit, const char *mode)
 {
-    return process_start(BUILD_DIR "/tests/support/actor", bridge_endpoint(), queue,
-                         text_format("credit: %d", credit), scene_path(RECORD), mode);
+    return process_start(PROGRAM, bridge_endpoint(), queue, text_format("credit: %d", credit),
+                         scene_path(RECORD), mode);
 }
 
 struct process *actor_start(const char *queue, int credit)

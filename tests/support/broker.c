@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SCRIPT SOURCE_DIR "/build-aux/broker"
+#define SCRIPT (SOURCE_DIR "/build-aux/broker")
 
 enum {
     ARGUMENTS_MAX = 100,

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define PROCESS_NIXIE BUILD_DIR "/nixie"
+/* The build defines three paths: PROCESS_NIXIE (the program under test), BUILD_DIR and SOURCE_DIR. */
 
 struct process {
     pid_t pid;

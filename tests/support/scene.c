@@ -10,6 +10,7 @@
 #include <ftw.h>
 #include <glob.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -89,8 +90,8 @@ const char *scene_queue_type(void)
 
 const char *scene_name(const char *label)
 {
-    const char *run = strrchr(getenv(ROOT_VARIABLE), '.') + 1;
-    return text_format("%s-%s%s", label, run, strrchr(scene_directory, '/') + 1);
+    const char *run = strchr(scene_directory, '.') + 1;
+    return text_format("%s-%.6s%s", label, run, strrchr(scene_directory, '/') + 1);
 }
 
 const char *scene_path(const char *name)
@@ -104,6 +105,17 @@ const char *scene_write(const char *name, const char *content)
     FILE *file = fopen(path, "we");
     cr_assert(file && fputs(content, file) >= 0 && fclose(file) == 0, "cannot write %s", path);
     return path;
+}
+
+/* The socket stays bound, and never listens, so that the kernel gives its port to nobody else. */
+int scene_free_port(void)
+{
+    struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    cr_assert(bind(holder, (struct sockaddr *)&address, sizeof address) == 0, "cannot find a free port");
+    setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    getsockname(holder, (struct sockaddr *)&address, &(socklen_t){ sizeof address });
+    return ntohs(address.sin_port);
 }
 
 void *scene_alloc(size_t size)

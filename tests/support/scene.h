@@ -45,6 +45,9 @@ const char *scene_path(const char *name);
 /* Writes a file in the test's directory and returns its path. */
 const char *scene_write(const char *name, const char *content);
 
+/* A loopback port that stays free for a program of this test, if it binds with SO_REUSEADDR as most do. */
+int scene_free_port(void);
+
 /* Zeroed memory that lasts until the test ends. */
 void *scene_alloc(size_t size);
 

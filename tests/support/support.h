@@ -25,3 +25,5 @@
 #include "support/text.h"
 #include "support/wait.h"
 #include "support/worker.h"
+
+#include <stdlib.h>
