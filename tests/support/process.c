@@ -21,6 +21,7 @@ enum {
 
 static struct process *latest;
 static int started_count;
+static pid_t test_pid;
 
 static void redirect(int descriptor, const char *path, int flags)
 {
@@ -32,6 +33,8 @@ static void become(const struct process *process, const char *const *arguments, 
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != test_pid)
+        _exit(CANNOT_RUN);
     signal(SIGPIPE, SIG_DFL);
     redirect(STDIN_FILENO, input_path ? input_path : "/dev/null", O_RDONLY);
     redirect(STDOUT_FILENO, process->output_path, O_WRONLY | O_CREAT | O_APPEND);
@@ -49,6 +52,7 @@ struct process *process_spawn(const char *const *arguments, const char *input_pa
     process->name = text_format("%02d-%s", ++started_count, basename(arguments[0]));
     process->output_path = scene_path(text_format("%s.out", process->name));
     process->log_path = scene_path(text_format("%s.log", process->name));
+    test_pid = getpid();
     process->pid = fork();
     if (process->pid == 0)
         become(process, arguments, input_path);

@@ -33,7 +33,8 @@ QueueTest(queues, two_backlogs_share_a_workers_credit_fairly)
     for (int taken = 0; taken < 2000; taken++) {
         const struct job *job = worker_take(worker);
         from_left += strcmp(job->queue, left) == 0;
-        worker_sync(worker);
+        if (taken % 500 == 0)
+            worker_sync(worker);
         worker_say(worker, "done", job->token);
     }
     expect_at_least(from_left, 400);
