@@ -1,0 +1,54 @@
+/* A borrowed run of bytes. It may hold NULs and need not end in one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+struct bytes {
+    const char *data;
+    size_t size;
+};
+
+/* For printf: "%.*s", BYTES_PRINT(name). */
+#define BYTES_PRINT(bytes) (int)(bytes).size, ((bytes).size ? (bytes).data : "")
+
+static inline struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){ text, strlen(text) };
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_are(struct bytes bytes, const char *text)
+{
+    return bytes_equal(bytes, bytes_of(text));
+}
+
+static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return bytes.size >= size && (size == 0 || memcmp(bytes.data, prefix, size) == 0);
+}
+
+/* All but the first count bytes, which must exist. */
+static inline struct bytes bytes_after(struct bytes bytes, size_t count)
+{
+    return count ? (struct bytes){ bytes.data + count, bytes.size - count } : bytes;
+}
+
+/* Returns what comes before the first separator, and leaves in rest what comes after it. */
+struct bytes bytes_split(struct bytes *rest, char separator);
+
+/* Without spaces, tabs and line ends at either edge. */
+struct bytes bytes_trim(struct bytes bytes);
+
+/* Reads decimal digits and nothing else. False if there are none, or the number is above max. */
+bool bytes_to_number(struct bytes bytes, uint64_t max, uint64_t *number);
+
+/* For hash tables only. */
+uint64_t bytes_hash(struct bytes bytes);

@@ -1,0 +1,52 @@
+/* Reading small text files. */
+#include "base/file.h"
+
+#include "base/memory.h"
+#include "base/quantity.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+    LINE_FILE_SIZE_MAX = 64 * 1024
+};
+
+int file_read(const char *path, size_t size_max, struct buffer *out, struct error *err)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set(err, "cannot read %s: %s", path, strerror(errno));
+
+    char *start = buffer_reserve(out, size_max + 1);
+    struct bytes text = { start, fread(start, 1, size_max + 1, file) };
+    int cause = ferror(file) ? errno : 0;
+
+    fclose(file);
+    if (cause)
+        return error_set(err, "cannot read %s: %s", path, strerror(cause));
+    if (text.size > size_max)
+        return error_set(err, "%s is larger than the limit of %s", path,
+                         quantity_format_size((int64_t)size_max).text);
+    if (bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff"))
+        return error_set(err, "%s is UTF-16; save it as UTF-8", path);
+    if (bytes_start_with(text, BYTE_ORDER_MARK))
+        text = bytes_after(text, strlen(BYTE_ORDER_MARK));
+    memmove(start, text.data, text.size);
+    out->size += text.size;
+    return 0;
+}
+
+char *file_read_line(const char *path, struct error *err)
+{
+    struct buffer content = { 0 };
+    char *line = NULL;
+
+    if (file_read(path, LINE_FILE_SIZE_MAX, &content, err) == 0) {
+        const char *text = buffer_text(&content);
+        line = memory_text((struct bytes){ text, strcspn(text, "\r\n") });
+    }
+    buffer_fini(&content);
+    return line;
+}

@@ -1,0 +1,56 @@
+/* A locked list with a descriptor to wait on. */
+#include "base/mailbox.h"
+
+#include <assert.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+void mailbox_init(struct mailbox *mailbox)
+{
+    *mailbox = (struct mailbox){ .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+    assert(mailbox->fd >= 0);
+    pthread_mutex_init(&mailbox->lock, NULL);
+}
+
+void mailbox_fini(struct mailbox *mailbox)
+{
+    assert(mailbox->items.count == 0);
+    pthread_mutex_destroy(&mailbox->lock);
+    close(mailbox->fd);
+}
+
+static void move_all(struct list *to, struct list *from)
+{
+    while (from->first)
+        list_append(to, from->first);
+}
+
+void mailbox_post(struct mailbox *mailbox, struct list *items)
+{
+    if (items->count == 0)
+        return;
+    pthread_mutex_lock(&mailbox->lock);
+    if (mailbox->items.count == 0)
+        eventfd_write(mailbox->fd, 1);
+    move_all(&mailbox->items, items);
+    pthread_mutex_unlock(&mailbox->lock);
+}
+
+void mailbox_post_one(struct mailbox *mailbox, struct list_node *item)
+{
+    struct list one = { 0 };
+
+    list_append(&one, item);
+    mailbox_post(mailbox, &one);
+}
+
+void mailbox_collect(struct mailbox *mailbox, struct list *items)
+{
+    eventfd_t posts;
+
+    pthread_mutex_lock(&mailbox->lock);
+    if (mailbox->items.count)
+        eventfd_read(mailbox->fd, &posts);
+    move_all(items, &mailbox->items);
+    pthread_mutex_unlock(&mailbox->lock);
+}

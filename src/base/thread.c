@@ -1,0 +1,39 @@
+/* Starting and joining threads. */
+#include "base/thread.h"
+
+#include "base/clock.h"
+
+#include <assert.h>
+#include <signal.h>
+
+enum {
+    STACK_SIZE = 64 << 20
+};
+
+pthread_t thread_start(void *(*run)(void *context), void *context)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigset_t saved;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    int status = pthread_create(&thread, &attributes, run, context);
+    assert(status == 0);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    pthread_attr_destroy(&attributes);
+    return thread;
+}
+
+bool thread_join(pthread_t thread, int64_t timeout_ms)
+{
+    struct timeval until = clock_timeval(clock_wall_ms() + timeout_ms);
+
+    if (pthread_timedjoin_np(thread, NULL, &(struct timespec){ until.tv_sec, until.tv_usec * 1000 }) == 0)
+        return true;
+    pthread_detach(thread);
+    return false;
+}

@@ -1,0 +1,77 @@
+/* A binary heap of deadlines. */
+#include "base/timers.h"
+
+#include "base/memory.h"
+
+void timers_fini(struct timers *timers)
+{
+    free(timers->heap);
+    *timers = (struct timers){ 0 };
+}
+
+static void put(struct timers *timers, struct timer *timer, size_t place)
+{
+    timers->heap[place] = timer;
+    timer->place = place;
+}
+
+/* Fills the hole at place with the timer, moving others until the heap is in order. */
+static void sift(struct timers *timers, struct timer *timer, size_t place)
+{
+    struct timer **heap = timers->heap;
+
+    for (; place > 1 && heap[place / 2]->at_ms > timer->at_ms; place /= 2)
+        put(timers, heap[place / 2], place);
+    for (size_t child; (child = 2 * place) <= timers->count; place = child) {
+        if (child < timers->count && heap[child + 1]->at_ms < heap[child]->at_ms)
+            child++;
+        if (heap[child]->at_ms >= timer->at_ms)
+            break;
+        put(timers, heap[child], place);
+    }
+    put(timers, timer, place);
+}
+
+void timers_set(struct timers *timers, struct timer *timer, int64_t at_ms)
+{
+    if (!timers_is_set(timer)) {
+        timer->place = ++timers->count;
+        if (timers->count >= timers->capacity) {
+            timers->capacity = 2 * timers->count + 14;
+            timers->heap = memory_resize(timers->heap, timers->capacity, sizeof *timers->heap);
+        }
+    }
+    timer->at_ms = at_ms;
+    sift(timers, timer, timer->place);
+}
+
+void timers_set_by(struct timers *timers, struct timer *timer, int64_t at_ms)
+{
+    if (!timers_is_set(timer) || at_ms < timer->at_ms)
+        timers_set(timers, timer, at_ms);
+}
+
+void timers_cancel(struct timers *timers, struct timer *timer)
+{
+    if (!timers_is_set(timer))
+        return;
+
+    struct timer *last = timers->heap[timers->count--];
+    if (last != timer)
+        sift(timers, last, timer->place);
+    timer->place = 0;
+}
+
+int64_t timers_next_ms(const struct timers *timers)
+{
+    return timers->count ? timers->heap[1]->at_ms : TIMERS_NEVER;
+}
+
+void timers_ring(struct timers *timers, int64_t now_ms)
+{
+    while (timers_next_ms(timers) <= now_ms) {
+        struct timer *timer = timers->heap[1];
+        timers_cancel(timers, timer);
+        timer->ring(timer);
+    }
+}

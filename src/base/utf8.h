@@ -1,0 +1,15 @@
+/* Finding the characters in bytes that may not be UTF-8. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* The size of the character that text starts with, or 0 if that is not valid UTF-8 or text is empty. */
+size_t utf8_next(struct bytes text, uint32_t *code);
+
+bool utf8_is_valid(struct bytes text);
+
+/* The start of text, at most size_max bytes, ending on a character boundary. */
+struct bytes utf8_cut(struct bytes text, size_t size_max);
+
+/* Whether a terminal or a reader of lines would act on the character rather than show it. */
+bool utf8_is_control(uint32_t code);

@@ -1,0 +1,59 @@
+/* The words and limits of the worker protocol, and the reading of what a worker sends. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+#define PROTOCOL_FRAME_SIZE_MAX (16 << 20)
+#define PROTOCOL_CREDIT_MAX 10000
+#define PROTOCOL_AFTER_MAX_MS (7 * 24 * 3600 * 1000LL)
+#define PROTOCOL_NAME_SIZE_MAX 64
+#define PROTOCOL_OPTIONS_SIZE_MAX 4096
+
+/* The most frames in a worker's message. */
+#define PROTOCOL_FRAMES_MAX 4
+
+/* The default worker socket, inside the runtime directory. */
+#define PROTOCOL_SOCKET_NAME "workers.sock"
+
+/* The header lines that the bridge adds to a job. */
+#define PROTOCOL_ATTEMPT "nixie-attempt"
+#define PROTOCOL_MAX_ATTEMPTS "nixie-max-attempts"
+#define PROTOCOL_TIMEOUT_MS "nixie-timeout-ms"
+#define PROTOCOL_EXCHANGE "nixie-exchange"
+#define PROTOCOL_ROUTING_KEY "nixie-routing-key"
+#define PROTOCOL_LAST_ERROR "nixie-last-error"
+
+enum verb {
+    VERB_DONE,
+    VERB_RETRY,
+    VERB_REJECT,
+    VERB_UNAVAILABLE,
+    VERB_WORKING,
+    VERB_READY,
+    VERB_BYE,
+    VERB_GREETING, /* one empty frame, from a worker's socket that probes */
+};
+
+const char *protocol_verb_name(enum verb verb);
+
+/* A worker's message. Its bytes are loans from the frames. */
+struct remark {
+    enum verb verb;
+    struct bytes subject; /* the token, or for ready the queue */
+    struct bytes error;
+    int64_t after_ms; /* or -1 */
+    bool timed_out;   /* "reason: timeout": the worker itself gave up on the job at its deadline */
+    uint32_t credit;  /* or 0 */
+    char name[PROTOCOL_NAME_SIZE_MAX + 1];
+};
+
+/* The count may exceed PROTOCOL_FRAMES_MAX; frames past that are not read. */
+int protocol_parse(const struct bytes *frames, size_t count, struct remark *remark, struct error *err);
+
+/* A token names one attempt of one run of the bridge. */
+enum {
+    PROTOCOL_TOKEN_SIZE = 32
+};
+void protocol_format_token(char out[static PROTOCOL_TOKEN_SIZE + 1], uint64_t run, uint64_t attempt);
+bool protocol_parse_token(struct bytes token, uint64_t *run, uint64_t *attempt);
