@@ -1,0 +1,177 @@
+/* Reading a job out of a message, and undoing what letter_seal did to it. */
+#include "amqp/letter.h"
+
+#include "amqp/table.h"
+#include "base/memory.h"
+#include "base/number.h"
+
+#include <assert.h>
+
+enum {
+    POOL_PAGE_SIZE = 16384
+};
+
+void letter_init(struct letter *letter)
+{
+    *letter = (struct letter){ 0 };
+    init_amqp_pool(&letter->pool, POOL_PAGE_SIZE);
+}
+
+void letter_fini(struct letter *letter)
+{
+    empty_amqp_pool(&letter->pool);
+}
+
+void letter_clear(struct letter *letter)
+{
+    recycle_amqp_pool(&letter->pool);
+    *letter = (struct letter){ .pool = letter->pool };
+}
+
+void *letter_allocate(struct letter *letter, size_t size)
+{
+    return memory_checked(amqp_pool_alloc(&letter->pool, size ? size : 1));
+}
+
+struct bytes letter_keep(struct letter *letter, struct bytes bytes)
+{
+    return (struct bytes){ memcpy(letter_allocate(letter, bytes.size), to_amqp(bytes).bytes, bytes.size),
+                           bytes.size };
+}
+
+bool letter_is_delivery_counter(struct bytes name)
+{
+    return bytes_are(name, "x-delivery-count") || bytes_are(name, "x-acquired-count");
+}
+
+bool letter_is_death_header(struct bytes name)
+{
+    return bytes_are(name, "x-death") || bytes_start_with(name, "x-first-death-") ||
+           bytes_start_with(name, "x-last-death-");
+}
+
+static bool decode(struct letter *letter, struct bytes encoded)
+{
+    void *decoded;
+
+    if (amqp_decode_properties(AMQP_BASIC_CLASS, &letter->pool, to_amqp(encoded), &decoded) < 0)
+        return false;
+    letter->properties = *(amqp_basic_properties_t *)decoded;
+    return true;
+}
+
+static int64_t number_at(const amqp_table_t *headers, const char *name, int64_t max)
+{
+    int64_t number;
+
+    return table_value_number(table_find(headers, name), &number) ? number_max(0, number_min(number, max))
+                                                                  : 0;
+}
+
+static struct bytes text_at(const amqp_table_t *headers, const char *name)
+{
+    return table_value_text(table_find(headers, name));
+}
+
+static struct facts read_facts(const amqp_table_t *headers)
+{
+    return (struct facts){
+        .counts.attempts = (uint32_t)number_at(headers, HEADER_ATTEMPTS, INT32_MAX),
+        .counts.redeliveries = (uint32_t)number_at(headers, HEADER_REDELIVERIES, INT32_MAX),
+        .counts.runs_alone = number_at(headers, HEADER_RUNS_ALONE, 1),
+        .counts.outage_stamp = number_at(headers, HEADER_OUTAGE_STAMP, INT64_MAX),
+        .counts.due_wall_ms = number_at(headers, HEADER_DUE_AT, INT64_MAX),
+        .redrives = (uint32_t)number_at(headers, HEADER_REDRIVES, INT32_MAX),
+        .id = text_at(headers, HEADER_ID),
+        .queue = text_at(headers, HEADER_QUEUE),
+        .reason = text_at(headers, HEADER_REASON),
+        .error = text_at(headers, HEADER_ERROR),
+        .dead_at = text_at(headers, HEADER_DEAD_AT),
+        .history = text_at(headers, HEADER_HISTORY),
+    };
+}
+
+static void restore_text(amqp_basic_properties_t *properties, amqp_flags_t flag, amqp_bytes_t *member,
+                         const amqp_field_value_t *original)
+{
+    properties->_flags &= ~flag;
+    if (original && table_value_text(original).size <= UINT8_MAX) {
+        properties->_flags |= flag;
+        *member = to_amqp(table_value_text(original));
+    }
+}
+
+static void restore_properties(amqp_basic_properties_t *properties, const amqp_table_t *headers)
+{
+    int64_t mode;
+
+    restore_text(properties, AMQP_BASIC_EXPIRATION_FLAG, &properties->expiration,
+                 table_find(headers, HEADER_ORIGINAL_EXPIRATION));
+    restore_text(properties, AMQP_BASIC_USER_ID_FLAG, &properties->user_id,
+                 table_find(headers, HEADER_ORIGINAL_USER_ID));
+    if (table_value_number(table_find(headers, HEADER_ORIGINAL_DELIVERY_MODE), &mode)) {
+        properties->delivery_mode = (uint8_t)mode;
+        if (mode < 0)
+            properties->_flags &= ~AMQP_BASIC_DELIVERY_MODE_FLAG;
+    }
+}
+
+/* Whether a stored header is the producer's; if it was set aside, it gets its name back. */
+static bool restore_name(amqp_bytes_t *key, bool has_waited)
+{
+    struct bytes name = from_amqp(*key);
+
+    if (bytes_are(name, HEADER_ORIGINAL_EXPIRATION) || bytes_are(name, HEADER_ORIGINAL_USER_ID) ||
+        bytes_are(name, HEADER_ORIGINAL_DELIVERY_MODE))
+        return false;
+    if (bytes_start_with(name, HEADER_ORIGINAL)) {
+        *key = to_amqp(bytes_after(name, strlen(HEADER_ORIGINAL)));
+        return true;
+    }
+    return !bytes_start_with(name, HEADER_PREFIX) && !letter_is_delivery_counter(name) &&
+           !(has_waited && letter_is_death_header(name));
+}
+
+static void restore_headers(struct letter *letter)
+{
+    amqp_table_t *headers = &letter->properties.headers;
+    int kept = 0;
+
+    for (int i = 0; i < headers->num_entries; i++)
+        if (restore_name(&headers->entries[i].key, letter->facts.dead_at.size == 0))
+            headers->entries[kept++] = headers->entries[i];
+    headers->num_entries = kept;
+    if (kept == 0)
+        letter->properties._flags &= ~AMQP_BASIC_HEADERS_FLAG;
+}
+
+static bool unwrap(struct letter *letter, size_t size)
+{
+    if (size == 0 || size > letter->body.size || !decode(letter, (struct bytes){ letter->body.data, size }))
+        return false;
+    letter->body = bytes_after(letter->body, size);
+    return true;
+}
+
+void letter_open(struct letter *letter, const struct message *message, enum letter_trust trust)
+{
+    letter_clear(letter);
+    letter->body = message->body;
+    letter->exchange = message->exchange;
+    letter->routing_key = message->routing_key;
+
+    /* The library decoded these very bytes when it read the frame. */
+    bool is_decoded = decode(letter, message->properties);
+    assert(is_decoded);
+
+    const amqp_table_t *headers = table_of_headers(&letter->properties);
+    if (trust == LETTER_AS_PUBLISHED || !table_find(headers, HEADER_QUEUE))
+        return;
+    letter->facts = read_facts(headers);
+    letter->exchange = text_at(headers, HEADER_EXCHANGE);
+    letter->routing_key = text_at(headers, HEADER_ROUTING_KEY);
+    if (unwrap(letter, (size_t)number_at(headers, HEADER_WRAPPED, INT32_MAX)))
+        return;
+    restore_properties(&letter->properties, headers);
+    restore_headers(letter);
+}

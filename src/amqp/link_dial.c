@@ -1,0 +1,176 @@
+/* Connecting and logging in, and saying plainly why that failed. */
+#include "amqp/link.h"
+
+#include "amqp/table.h"
+#include "amqp/url.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+enum {
+    STEP_TIMEOUT_MS = 5000
+};
+
+enum outcome {
+    CONNECTED,
+    UNREACHABLE,
+    REFUSED
+};
+
+static enum outcome failure(struct link *link, const struct url *url, int status, struct error *err)
+{
+    if (tls_explain(&link->tls, url->host, err))
+        return REFUSED;
+    switch (status) {
+    case AMQP_STATUS_BROKER_UNSUPPORTED_SASL_METHOD:
+        error_set(err, "the broker refused the login: it does not offer that auth mechanism");
+        return REFUSED;
+    case AMQP_STATUS_SOCKET_ERROR:
+        error_set(err, "the connection was refused or reset; is the broker running there?");
+        break;
+    case AMQP_STATUS_SSL_CONNECTION_FAILED:
+        error_set(err, "the TLS handshake failed; does that port speak amqps?");
+        break;
+    default:
+        error_set(err, "%s", amqp_error_string2(status));
+    }
+    return UNREACHABLE;
+}
+
+static enum outcome open_socket(struct link *link, const struct access *access, const struct url *url,
+                                struct error *err)
+{
+    struct timeval timeout = clock_timeval(STEP_TIMEOUT_MS);
+    amqp_socket_t *socket = url->secure ? tls_socket_new(link->state, access, url->host, &link->tls, err)
+                                        : memory_checked(amqp_tcp_socket_new(link->state));
+    if (!socket)
+        return REFUSED;
+
+    amqp_set_handshake_timeout(link->state, &timeout);
+    int status = amqp_socket_open_noblock(socket, url->host, url->port, &timeout);
+    return status < 0 ? failure(link, url, status, err) : CONNECTED;
+}
+
+static amqp_rpc_reply_t send_login(struct link *link, const struct access *access, const struct url *url,
+                                   const char *name)
+{
+    /* Without the first of these, a deleted queue is total silence. */
+    amqp_table_entry_t capabilities[] = { table_true("consumer_cancel_notify"),
+                                          table_true("connection.blocked") };
+    amqp_table_entry_t properties[] = {
+        table_text("product", bytes_of(PACKAGE_NAME)),
+        table_text("version", bytes_of(PACKAGE_VERSION)),
+        table_text("connection_name", bytes_of(name)),
+        { amqp_cstring_bytes("capabilities"),
+          { AMQP_FIELD_KIND_TABLE, { .table = { COUNT_OF(capabilities), capabilities } } } },
+    };
+    bool is_external = access->auth == AUTH_EXTERNAL;
+
+    return amqp_login_with_properties(link->state, url->vhost, 0, LINK_FRAME_MAX,
+                                      (int)(access->heartbeat_ms / 1000),
+                                      &(amqp_table_t){ COUNT_OF(properties), properties },
+                                      is_external ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
+                                      is_external ? "" : url->user, url->password);
+}
+
+static enum outcome log_in(struct link *link, const struct access *access, const struct url *url,
+                           const char *name, struct error *err)
+{
+    amqp_rpc_reply_t answer = send_login(link, access, url, name);
+
+    if (answer.reply_type == AMQP_RESPONSE_NORMAL)
+        return CONNECTED;
+    if (answer.reply_type != AMQP_RESPONSE_SERVER_EXCEPTION)
+        return failure(link, url, answer.library_error, err);
+
+    const amqp_connection_close_t *close = answer.reply.decoded;
+    if (close->reply_code == AMQP_ACCESS_REFUSED && access->auth == AUTH_EXTERNAL)
+        error_set(err, "the broker refused the login: it has no user for this client certificate");
+    else if (close->reply_code == AMQP_ACCESS_REFUSED)
+        error_set(err, "the broker refused the login: wrong user name or password");
+    else
+        error_set(err, "the broker refused the login to the vhost: %.*s",
+                  BYTES_PRINT(from_amqp(close->reply_text)));
+    return close->reply_code == AMQP_ACCESS_REFUSED || close->reply_code == AMQP_NOT_ALLOWED ? REFUSED
+                                                                                             : UNREACHABLE;
+}
+
+static void prepare_to_consume(struct link *link, const struct access *access)
+{
+    /* Bounds the time for which a frozen link can hold up an acknowledgement, and with it the event loop. */
+    int stall_ms = (int)(2 * access->heartbeat_ms);
+
+    setsockopt(link_fd(link), IPPROTO_TCP, TCP_USER_TIMEOUT, &stall_ms, sizeof stall_ms);
+    amqp_tune_connection(link->state, amqp_get_channel_max(link->state), LINK_READ_FRAME_MAX,
+                         amqp_get_heartbeat(link->state));
+}
+
+static enum outcome connect_to(struct link *link, const struct access *access, struct url *url,
+                               const struct link_dial *dial, struct error *err)
+{
+    if (access->password_file) {
+        free(url->password);
+        if (!(url->password = file_read_line(access->password_file, err)))
+            return REFUSED;
+    }
+
+    enum outcome outcome = open_socket(link, access, url, err);
+    if (outcome == CONNECTED)
+        outcome = log_in(link, access, url, dial->name, err);
+    if (outcome != CONNECTED)
+        return outcome;
+
+    link->is_broken = false;
+    link->frame_max = (size_t)amqp_get_frame_max(link->state);
+    if (dial->use == LINK_CONSUMES)
+        prepare_to_consume(link, access);
+    return CONNECTED;
+}
+
+static struct link *link_for(const struct access *access, const struct url *url)
+{
+    struct link *link = memory_new(sizeof *link);
+    bool has_user = access->auth == AUTH_PLAIN;
+
+    link->state = memory_checked(amqp_new_connection());
+    link->is_broken = true;
+    link->address = memory_format("%s://%s%s%s:%d/%s", url->secure ? "amqps" : "amqp",
+                                  has_user ? url->user : "", has_user ? "@" : "", url->host, url->port,
+                                  strcmp(url->vhost, "/") == 0 ? "" : url->vhost);
+    return link;
+}
+
+struct link *link_new(const struct access *access, struct link_dial *dial, struct error *err)
+{
+    struct buffer causes = { 0 };
+    struct link *link = NULL;
+
+    dial->was_refused = false;
+    for (size_t tried = 0; tried < access->urls.count && !link; tried++) {
+        struct url url;
+        if (url_parse(&url, access->urls.items[dial->first_url % access->urls.count], err) < 0) {
+            buffer_add_text(&causes, err->text);
+            break;
+        }
+        link = link_for(access, &url);
+
+        enum outcome outcome = connect_to(link, access, &url, dial, err);
+        if (outcome != CONNECTED) {
+            buffer_add_format(&causes, "%s%s: %s", tried ? "; nor to " : "", link->address, err->text);
+            dial->was_refused |= outcome == REFUSED;
+            dial->first_url++;
+            link_free(link);
+            link = NULL;
+        }
+        url_fini(&url);
+    }
+    if (!link)
+        error_set(err, "cannot connect to %s", buffer_text(&causes));
+    buffer_fini(&causes);
+    return link;
+}

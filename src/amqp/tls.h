@@ -1,0 +1,19 @@
+/* Verified TLS for a connection to the broker. */
+#pragma once
+
+#include "amqp/access.h"
+#include "amqp/rabbitmq.h"
+#include "base/error.h"
+
+/* What the handshake found wrong. Start it zeroed, and keep it for as long as the connection. */
+struct tls_findings {
+    int certificate_fault;
+    int alert;
+};
+
+/* Gives the connection a socket that will insist on a trusted certificate for this host. */
+amqp_socket_t *tls_socket_new(amqp_connection_state_t state, const struct access *access, const char *host,
+                              struct tls_findings *findings, struct error *err);
+
+/* After a failure: false if TLS has nothing to say about it. */
+bool tls_explain(const struct tls_findings *findings, const char *host, struct error *err);

@@ -1,0 +1,216 @@
+/* Naming, declaring and describing nixie's exchanges and queues. */
+#include "amqp/topology.h"
+
+#include "amqp/table.h"
+#include "base/text.h"
+#include "base/utf8.h"
+
+#include <assert.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+
+/* Not -1, which means no limit to RabbitMQ 4 but deletes at the first look on 3.10. */
+#define DELIVERY_LIMIT INT32_MAX
+
+enum {
+    HASH_SIZE = 8,
+    ARGUMENTS_MAX = 6
+};
+
+struct topology_name topology_name(const char *queue, enum place place)
+{
+    static const char *const suffixes[] = { ".due", ".solo", ".dead" };
+    struct topology_name name;
+    char suffix[16];
+
+    if (place < PLACE_WAIT)
+        snprintf(suffix, sizeof suffix, "%s", suffixes[place]);
+    else
+        snprintf(suffix, sizeof suffix, ".wait.%ds", 1 << (place - PLACE_WAIT));
+
+    struct bytes stem = bytes_of(queue);
+    size_t room = UINT8_MAX - strlen("nixie.") - strlen(suffix);
+    char mark[2 + 2 * HASH_SIZE] = "";
+    if (stem.size > room) {
+        unsigned char digest[SHA256_DIGEST_LENGTH];
+        SHA256((const unsigned char *)stem.data, stem.size, digest);
+        mark[0] = '~';
+        text_to_hex(mark + 1, (struct bytes){ (const char *)digest, HASH_SIZE });
+        stem = utf8_cut(stem, room - strlen(mark));
+    }
+    snprintf(name.text, sizeof name.text, "nixie.%.*s%s%s", BYTES_PRINT(stem), mark, suffix);
+    return name;
+}
+
+enum place topology_wait_place(int64_t wait_ms)
+{
+    int step = 0;
+
+    while (1000LL << step < wait_ms)
+        step++;
+    assert(step < TOPOLOGY_WAIT_COUNT);
+    return PLACE_WAIT + step;
+}
+
+/* One queue as it is declared. The arguments point into the blueprint. */
+struct blueprint {
+    struct topology_name name;
+    struct topology_name due;
+    amqp_table_entry_t arguments[ARGUMENTS_MAX];
+    int argument_count;
+};
+
+static void draw(struct blueprint *blueprint, const char *queue, enum place place)
+{
+    amqp_table_entry_t *next = blueprint->arguments;
+
+    blueprint->name = topology_name(queue, place);
+    *next++ = table_text("x-queue-type", bytes_of("quorum"));
+    *next++ = table_number("x-delivery-limit", DELIVERY_LIMIT);
+    if (place >= PLACE_WAIT) {
+        blueprint->due = topology_name(queue, PLACE_DUE);
+        *next++ = table_text("x-dead-letter-exchange", bytes_of(TOPOLOGY_EXCHANGE));
+        *next++ = table_text("x-dead-letter-routing-key", bytes_of(blueprint->due.text));
+        *next++ = table_text("x-dead-letter-strategy", bytes_of("at-least-once"));
+    }
+    /* At-least-once needs it; elsewhere it makes a length limit refuse a new job rather than drop an old one.
+     */
+    *next++ = table_text("x-overflow", bytes_of("reject-publish"));
+    blueprint->argument_count = (int)(next - blueprint->arguments);
+}
+
+int topology_inspect(struct link *link, const char *name, uint32_t *ready, uint32_t *consumers,
+                     struct error *err)
+{
+    amqp_queue_declare_t look = { .queue = amqp_cstring_bytes(name), .passive = 1 };
+    void *reply = NULL;
+    int status = link_chore(link, AMQP_QUEUE_DECLARE_METHOD, &look, &reply, err);
+    const amqp_queue_declare_ok_t *found = reply;
+
+    if (status == 0 && ready)
+        *ready = found->message_count;
+    if (status == 0 && consumers)
+        *consumers = found->consumer_count;
+    return status;
+}
+
+/* Looks first, so that what exists is used as it is and needs no configure permission. Some brokers refuse
+ * even the look without that permission; then the binding shows whether the thing is there. */
+static int ensure(struct link *link, amqp_method_number_t method, void *fields, amqp_boolean_t *passive,
+                  struct error *err)
+{
+    *passive = 1;
+
+    int status = link_chore(link, method, fields, NULL, err);
+    if (status != AMQP_NOT_FOUND)
+        return status == AMQP_ACCESS_REFUSED ? 0 : status;
+    *passive = 0;
+    return link_chore(link, method, fields, NULL, err);
+}
+
+static int bind_to(struct link *link, const char *exchange, const char *queue, const char *key,
+                   struct error *err)
+{
+    amqp_exchange_declare_t declare = {
+        .exchange = amqp_cstring_bytes(exchange),
+        .type = amqp_cstring_bytes("direct"),
+        .durable = 1,
+    };
+    amqp_queue_bind_t binding = {
+        .queue = amqp_cstring_bytes(queue),
+        .exchange = declare.exchange,
+        .routing_key = amqp_cstring_bytes(key),
+    };
+    int status = ensure(link, AMQP_EXCHANGE_DECLARE_METHOD, &declare, &declare.passive, err);
+
+    return status ? status : link_chore(link, AMQP_QUEUE_BIND_METHOD, &binding, NULL, err);
+}
+
+int topology_declare(struct link *link, const char *queue, enum place place, struct error *err)
+{
+    struct blueprint blueprint;
+
+    draw(&blueprint, queue, place);
+
+    const char *name = blueprint.name.text;
+    amqp_queue_declare_t declare = {
+        .queue = amqp_cstring_bytes(name),
+        .durable = 1,
+        .arguments = { blueprint.argument_count, blueprint.arguments },
+    };
+    int status = ensure(link, AMQP_QUEUE_DECLARE_METHOD, &declare, &declare.passive, err);
+    if (status == 0)
+        status = bind_to(link, TOPOLOGY_EXCHANGE, name, name, err);
+    if (status == 0 && place == PLACE_DEAD)
+        status = bind_to(link, TOPOLOGY_DEAD_EXCHANGE, name, queue, err);
+
+    if (status == AMQP_ACCESS_REFUSED)
+        error_prefix(
+            err,
+            "no permission to set up %s; grant the user rights on ^nixie, or write and read on ^nixie "
+            "once the output of \"nixie topology\" is imported",
+            name);
+    else if (status > 0)
+        error_prefix(err, "cannot declare %s", name);
+    return status;
+}
+
+int topology_declare_standing(struct link *link, const char *queue, struct error *err)
+{
+    int status = 0;
+
+    for (enum place place = 0; place < PLACE_WAIT && status == 0; place++)
+        status = topology_declare(link, queue, place, err);
+    return status;
+}
+
+static json_t *exchange_definition(const char *vhost, const char *name)
+{
+    return json_pack("{ss ss ss sb sb sb s{}}", "name", name, "vhost", vhost, "type", "direct", "durable", 1,
+                     "auto_delete", 0, "internal", 0, "arguments");
+}
+
+static json_t *queue_definition(const char *vhost, const struct blueprint *blueprint)
+{
+    json_t *arguments = json_object();
+
+    for (int i = 0; i < blueprint->argument_count; i++) {
+        const amqp_table_entry_t *entry = &blueprint->arguments[i];
+        struct bytes text = table_value_text(&entry->value);
+        int64_t number;
+        json_object_setn_new(arguments, entry->key.bytes, entry->key.len,
+                             table_value_number(&entry->value, &number) ? json_integer(number)
+                                                                        : json_stringn(text.data, text.size));
+    }
+    return json_pack("{ss ss sb sb so}", "name", blueprint->name.text, "vhost", vhost, "durable", 1,
+                     "auto_delete", 0, "arguments", arguments);
+}
+
+static json_t *binding_definition(const char *vhost, const char *exchange, const char *queue, const char *key)
+{
+    return json_pack("{ss ss ss ss ss s{}}", "source", exchange, "vhost", vhost, "destination", queue,
+                     "destination_type", "queue", "routing_key", key, "arguments");
+}
+
+json_t *topology_definitions(const char *vhost, struct texts queues)
+{
+    json_t *declared = json_array();
+    json_t *bindings = json_array();
+
+    for (size_t i = 0; i < queues.count; i++) {
+        for (enum place place = 0; place < PLACE_COUNT; place++) {
+            struct blueprint blueprint;
+            const char *name = blueprint.name.text;
+
+            draw(&blueprint, queues.items[i], place);
+            json_array_append_new(declared, queue_definition(vhost, &blueprint));
+            json_array_append_new(bindings, binding_definition(vhost, TOPOLOGY_EXCHANGE, name, name));
+            if (place == PLACE_DEAD)
+                json_array_append_new(
+                    bindings, binding_definition(vhost, TOPOLOGY_DEAD_EXCHANGE, name, queues.items[i]));
+        }
+    }
+    return json_pack("{s[oo] so so}", "exchanges", exchange_definition(vhost, TOPOLOGY_EXCHANGE),
+                     exchange_definition(vhost, TOPOLOGY_DEAD_EXCHANGE), "queues", declared, "bindings",
+                     bindings);
+}

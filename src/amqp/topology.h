@@ -1,0 +1,49 @@
+/* The exchanges and queues that nixie keeps in the broker for a source queue. Each of the queues is bound to
+ * TOPOLOGY_EXCHANGE under its own name. */
+#pragma once
+
+#include "amqp/link.h"
+#include "base/texts.h"
+
+#include <jansson.h>
+
+#define TOPOLOGY_EXCHANGE "nixie"
+#define TOPOLOGY_DEAD_EXCHANGE "nixie.dead"
+
+enum {
+    TOPOLOGY_WAIT_COUNT = 13
+};
+
+/* PLACE_WAIT + n holds waits of up to 2^n seconds. */
+enum place {
+    PLACE_DUE,
+    PLACE_SOLO,
+    PLACE_DEAD,
+    PLACE_WAIT,
+    PLACE_COUNT = PLACE_WAIT + TOPOLOGY_WAIT_COUNT
+};
+
+struct topology_name {
+    char text[UINT8_MAX + 1];
+};
+
+/* "nixie.QUEUE.due" and so on. If that is too long, the end of QUEUE gives way to a hash of it. */
+struct topology_name topology_name(const char *queue, enum place place);
+
+/* The wait must not be above 4096 seconds. */
+enum place topology_wait_place(int64_t wait_ms);
+
+/* All three return as link_call does: 0, the broker's code, or -1 for a broken link. */
+
+/* Looks at any queue without changing it. The counts may be NULL. */
+int topology_inspect(struct link *link, const char *name, uint32_t *ready, uint32_t *consumers,
+                     struct error *err);
+
+/* Declares one of the queues and the exchanges it needs, where they are missing, and binds it. */
+int topology_declare(struct link *link, const char *queue, enum place place, struct error *err);
+
+/* Declares all but the wait queues, which are left until their first use. */
+int topology_declare_standing(struct link *link, const char *queue, struct error *err);
+
+/* All that nixie may declare for these queues, as RabbitMQ definitions. */
+json_t *topology_definitions(const char *vhost, struct texts queues);

@@ -1,0 +1,34 @@
+/* How one queue's jobs are tried. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    BACKOFF_STEPS_MAX = 32
+};
+
+/* The waits between tries; the last repeats. With no steps there is no wait. */
+struct backoff {
+    int64_t waits_ms[BACKOFF_STEPS_MAX];
+    size_t count;
+};
+
+struct policy {
+    int64_t max_attempts;
+    struct backoff backoff;
+    int64_t timeout_ms;
+    int64_t breaker_failures; /* 0 for no breaker */
+    int64_t breaker_limit_ms;
+    bool ordered;
+    bool drop_spent;
+};
+
+/* The wait after a job has spent this many tries, from 1. */
+static inline int64_t backoff_wait_ms(const struct backoff *backoff, uint32_t attempts)
+{
+    if (backoff->count == 0)
+        return 0;
+    return backoff->waits_ms[(attempts < backoff->count ? attempts : backoff->count) - 1];
+}
