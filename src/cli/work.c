@@ -1,6 +1,94 @@
 /* nixie work */
+#include "base/memory.h"
 #include "cli/command.h"
+#include "wire/protocol.h"
+#include "worker/program.h"
+#include "worker/shift.h"
+#include "zmq/endpoint.h"
+
+#include <errno.h>
+
+/* Each running command takes a descriptor, and a process usually has 1,024. */
+enum {
+    SLOTS_MAX = 900
+};
+
+static int check_arguments(const struct invocation *invocation, uint64_t *slots, struct error *err)
+{
+    const char *jobs = command_option(invocation, "jobs");
+    const char *endpoint = command_option(invocation, "connect");
+
+    if (jobs && (!bytes_to_number(bytes_of(jobs), SLOTS_MAX, slots) || *slots == 0))
+        return error_set(err, "--jobs: must be a whole number from 1 to %d", SLOTS_MAX);
+    if (endpoint && endpoint_check(endpoint, err) < 0)
+        return error_prefix(err, "--connect");
+    if (!command_option(invocation, "server-key") != !command_option(invocation, "curve-key-file"))
+        return error_set(err, "CURVE needs both --server-key and --curve-key-file");
+    return program_check(invocation->program[0], err);
+}
+
+/* A failure in any step shows in the last. */
+static int set_up(struct nixie *worker, const struct invocation *invocation, int credit)
+{
+    const char *name = command_option(invocation, "name");
+    const char *server_key = command_option(invocation, "server-key");
+    const char *endpoint = command_option(invocation, "connect");
+    const char *runtime_dir = invocation->settings->runtime_dir;
+    char *local = runtime_dir ? memory_format("ipc://%s/" PROTOCOL_SOCKET_NAME, runtime_dir) : NULL;
+
+    nixie_set_credit(worker, credit);
+    if (name)
+        nixie_set_name(worker, name);
+    if (server_key)
+        nixie_set_curve(worker, server_key, command_option(invocation, "curve-key-file"));
+    nixie_connect(worker, endpoint ? endpoint : local);
+    free(local);
+    return nixie_serve(worker, invocation->words.items[0]);
+}
+
+static enum status work(const struct invocation *invocation)
+{
+    enum status status = STATUS_OK;
+    uint64_t slots = 1;
+    struct error err;
+
+    if (check_arguments(invocation, &slots, &err) < 0)
+        return command_fail(STATUS_USAGE, "%s", err.text);
+
+    struct nixie *worker = nixie_new();
+    if (!worker)
+        return command_fail(STATUS_FAILED, "cannot open a socket: %s", strerror(errno));
+    if (set_up(worker, invocation, (int)slots) < 0)
+        status = command_fail(STATUS_USAGE, "%s", nixie_error(worker));
+    else if (shift_run(worker, invocation->words.items[0], invocation->program, slots, &err) < 0)
+        status = command_fail(STATUS_FAILED, "%s", err.text);
+    nixie_free(worker);
+    return status;
+}
+
+static const struct command_option options[] = {
+    { .name = "jobs", .letter = 'j', .value_name = "N", .help = "Run N commands at once; by default one." },
+    { .name = "connect",
+      .value_name = "ENDPOINT",
+      .help = "Where the bridge listens, if not in the runtime directory." },
+    { .name = "name",
+      .value_name = "TEXT",
+      .help = "What the bridge calls this worker; by default HOST:PID." },
+    { .name = "server-key", .value_name = "KEY", .help = "The bridge's public CURVE key." },
+    { .name = "curve-key-file", .value_name = "FILE", .help = "This worker's key, from nixie keygen." },
+    { 0 },
+};
 
 const struct command work_commands[] = {
+    { .name = "work",
+      .synopsis = "QUEUE [-j N] -- COMMAND...",
+      .summary = "Run a command on each job, with the payload on its standard input.",
+      .words_min = 1,
+      .words_max = 1,
+      .queues = QUEUES_FIRST,
+      .takes_program = true,
+      .groups = SETTINGS_RUNTIME,
+      .options = { options },
+      .run = work },
     { 0 },
 };

@@ -20,7 +20,6 @@
 #include <unistd.h>
 
 enum {
-    SIGNALLED = 128,
     READ_SIZE = 64 << 10,
     /* Twice the error text, so that trimming it leaves enough. */
     TAIL_SIZE = 2 * RUNNER_ERROR_SIZE_MAX,
@@ -145,7 +144,8 @@ static void report_end(struct run *run, int wait_status)
 {
     struct runner_result result = { .verdict = VERB_RETRY, .started = true };
 
-    result.status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : SIGNALLED + WTERMSIG(wait_status);
+    result.status =
+        WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : RUNNER_SIGNALLED + WTERMSIG(wait_status);
     if (WIFSIGNALED(wait_status))
         snprintf(result.error, sizeof result.error, "the command was killed by signal %d (%s)",
                  WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)));
@@ -202,7 +202,7 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
     struct run *run = context;
     struct runner_result result = {
-        .verdict = VERB_RETRY, .started = true, .timed_out = true, .status = SIGNALLED + SIGKILL
+        .verdict = VERB_RETRY, .started = true, .timed_out = true, .status = RUNNER_SIGNALLED + SIGKILL
     };
 
     (void)fd, (void)what;

@@ -8,7 +8,8 @@
 #include "wire/protocol.h"
 
 enum {
-    RUNNER_ERROR_SIZE_MAX = 4096
+    RUNNER_ERROR_SIZE_MAX = 4096,
+    RUNNER_SIGNALLED = 128,
 };
 
 struct runner_command {
@@ -24,10 +25,10 @@ struct runner_job {
 };
 
 struct runner_result {
-    enum verb verdict;                     /* done, retry, reject or unavailable */
-    bool started;                          /* if not, the verdict is unavailable */
-    bool timed_out;                        /* if so, the verdict is retry */
-    int status;                            /* as a shell gives it: the exit status, or 128 plus the signal */
+    enum verb verdict; /* done, retry, reject or unavailable */
+    bool started;      /* if not, the verdict is unavailable */
+    bool timed_out;    /* if so, the verdict is retry */
+    int status;        /* as a shell gives it: the exit status, or RUNNER_SIGNALLED plus the signal */
     char error[RUNNER_ERROR_SIZE_MAX + 1]; /* valid UTF-8; empty for done */
 };
 
