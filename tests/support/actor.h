@@ -23,8 +23,12 @@ struct process *actor_start(const char *queue, int credit);
 /* The same under a supervisor, which replaces it whenever it dies. */
 struct process *actor_start_supervised(const char *queue, int credit);
 
+/* SIGTERM: it says `bye`, finishes what it holds, and must exit 0. The bridge must be up. */
+void actor_stop(struct process *actor);
+
 /* How often this payload was begun, and finished. NULL counts every payload. */
 int actor_tries(const char *payload);
 int actor_finished(const char *payload);
 
 const char *actor_record(void);
+const char *actor_record_path(void);

@@ -24,11 +24,19 @@ enum frame {
 
 enum {
     FRAME_KEPT_BYTES = 8192,
+    SIGNAL_NOTICED_MS = 100,
 };
 
 static void *bridge;
 static int record;
 static char frames[FRAME_COUNT][FRAME_KEPT_BYTES + 1];
+
+static volatile sig_atomic_t must_leave;
+
+static void note_sigterm(int signal)
+{
+    must_leave = signal;
+}
 
 static void receive(void)
 {
@@ -36,9 +44,13 @@ static void receive(void)
     for (int i = 0; more; i++) {
         char *frame = frames[MIN(i, FRAME_COUNT - 1)];
         int size;
-        while ((size = zmq_recv(bridge, frame, FRAME_KEPT_BYTES, 0)) < 0)
-            if (errno != EINTR)
+        do {
+            if (must_leave && zmq_send(bridge, "bye", strlen("bye"), 0) >= 0)
+                must_leave = 0;
+            size = zmq_recv(bridge, frame, FRAME_KEPT_BYTES, 0);
+            if (size < 0 && errno != EINTR && errno != EAGAIN)
                 err(1, "cannot receive");
+        } while (size < 0);
         frame[MIN(size, FRAME_KEPT_BYTES)] = '\0';
         zmq_getsockopt(bridge, ZMQ_RCVMORE, &more, &(size_t){ sizeof more });
     }
@@ -46,10 +58,10 @@ static void receive(void)
 
 static void say(const char *verb, const char *subject, const char *detail)
 {
-    zmq_send(bridge, verb, strlen(verb), ZMQ_SNDMORE);
-    zmq_send(bridge, subject, strlen(subject), detail ? ZMQ_SNDMORE : 0);
+    TEMP_FAILURE_RETRY(zmq_send(bridge, verb, strlen(verb), ZMQ_SNDMORE));
+    TEMP_FAILURE_RETRY(zmq_send(bridge, subject, strlen(subject), detail ? ZMQ_SNDMORE : 0));
     if (detail)
-        zmq_send(bridge, detail, strlen(detail), 0);
+        TEMP_FAILURE_RETRY(zmq_send(bridge, detail, strlen(detail), 0));
 }
 
 static bool told_to(const char *word)
@@ -104,16 +116,22 @@ int main(int argc, char **argv)
     if (strcmp(argv[5], "supervised") == 0)
         supervise();
     record = open(argv[4], O_WRONLY | O_CREAT | O_APPEND, 0600);
-    bridge = zmq_socket(zmq_ctx_new(), ZMQ_DEALER);
+    void *context = zmq_ctx_new();
+    bridge = zmq_socket(context, ZMQ_DEALER);
+    zmq_setsockopt(bridge, ZMQ_RCVTIMEO, &(int){ SIGNAL_NOTICED_MS }, sizeof(int));
     if (record < 0 || zmq_connect(bridge, argv[1]) != 0)
         err(1, "cannot start");
-    for (;;) {
-        receive();
-        if (frames[VERB][0] == '\0')
+    signal(SIGTERM, note_sigterm);
+    for (receive(); strcmp(frames[VERB], "bye") != 0; receive()) {
+        if (frames[VERB][0] == '\0') {
             say("ready", argv[2], argv[3]);
-        else if (strcmp(frames[VERB], "job") == 0)
+            dprintf(STDOUT_FILENO, "greeted\n");
+        } else if (strcmp(frames[VERB], "job") == 0) {
             act();
-        else if (strcmp(frames[VERB], "error") == 0)
+        } else if (strcmp(frames[VERB], "error") == 0) {
             warnx("the bridge says: %s", frames[TOKEN]);
+        }
     }
+    zmq_close(bridge);
+    return zmq_ctx_term(context);
 }

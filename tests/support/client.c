@@ -11,12 +11,9 @@
 #include <amqp_tcp_socket.h>
 #endif
 
-enum {
-    FRAME_MAX_BYTES = 131072,
-};
-
 static const struct timeval patience = { .tv_sec = WAIT_LIMIT_MS / 1000 };
 
+static int frame_max_bytes = AMQP_DEFAULT_FRAME_SIZE;
 static amqp_connection_state_t connection;
 static const char *refusal;
 static uint64_t sent_count;
@@ -35,7 +32,7 @@ static bool connect_to(int port)
     amqp_set_rpc_timeout(connection, &patience);
     amqp_set_handshake_timeout(connection, &patience);
     if (amqp_socket_open(amqp_tcp_socket_new(connection), "127.0.0.1", port) == AMQP_STATUS_OK &&
-        amqp_login(connection, "/", 0, FRAME_MAX_BYTES, 0, AMQP_SASL_METHOD_PLAIN, "guest", "guest")
+        amqp_login(connection, "/", 0, frame_max_bytes, 0, AMQP_SASL_METHOD_PLAIN, "guest", "guest")
                 .reply_type == AMQP_RESPONSE_NORMAL &&
         open_channel())
         return true;
@@ -57,6 +54,12 @@ void client_disconnect(void)
     if (connection)
         amqp_destroy_connection(connection);
     connection = NULL;
+}
+
+void client_set_frame_max(int bytes)
+{
+    client_disconnect();
+    frame_max_bytes = bytes;
 }
 
 static void recover_from(amqp_method_t method)

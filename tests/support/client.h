@@ -20,6 +20,9 @@ void client_check(const char *action);
 
 void client_disconnect(void);
 
+/* Asks for this frame_max from now on, instead of the usual 128 KiB. */
+void client_set_frame_max(int bytes);
+
 /* Deletes a queue or an exchange of the shared broker when the test ends. */
 void client_delete_queue_later(const char *queue);
 void client_delete_exchange_later(const char *exchange);

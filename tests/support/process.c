@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -129,6 +130,23 @@ void process_wait_log_lines(struct process *process, int count, const char *cons
                       "%s to log \"%s\"", process->name, words[0]);
     cr_assert(text_count_file_lines(process->log_path, words) >= count,
               "%s ended with status %d before it logged \"%s\"", process->name, process->status, words[0]);
+}
+
+long process_peak_memory_mib(const struct process *process)
+{
+    char status[8192] = "";
+    int file = open(text_format("/proc/%d/status", process->pid), O_RDONLY | O_CLOEXEC);
+    const char *line = read(file, status, sizeof status - 1) > 0 ? strstr(status, "VmHWM:") : NULL;
+    close(file);
+    cr_assert(line, "%s is not running", process->name);
+    return line ? strtol(line + strlen("VmHWM:"), NULL, 10) / 1024 : 0;
+}
+
+/* ASan keeps 256 MiB of freed memory by default. */
+void process_limit_quarantine(void)
+{
+    const char *options = getenv("ASAN_OPTIONS");
+    setenv("ASAN_OPTIONS", text_format("%s:quarantine_size_mb=4", options ? options : ""), 1);
 }
 
 static bool crashed(const struct process *process)

@@ -59,5 +59,10 @@ const char *process_log(const struct process *process);
 #define process_wait_log(process, ...) process_wait_log_lines(process, 1, WORDS(__VA_ARGS__))
 void process_wait_log_lines(struct process *process, int count, const char *const *words);
 
+/* The most memory that it has had resident so far. Under ASan, call process_limit_quarantine() before it
+ * starts. */
+long process_peak_memory_mib(const struct process *process);
+void process_limit_quarantine(void);
+
 /* For the scene. With `judge`, a crash or a sanitizer's report fails the test. */
 void process_end_all(bool judge);

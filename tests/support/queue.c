@@ -8,6 +8,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     NAME_MAX_BYTES = 255,
@@ -118,11 +119,16 @@ void queue_publish(const char *queue, const char *body)
 
 void queue_publish_many(const char *queue, const char *prefix, int count)
 {
-    size_t room = strlen(prefix) + sizeof " 2147483647";
+    queue_publish_large(queue, prefix, count, 0);
+}
+
+void queue_publish_large(const char *queue, const char *prefix, int count, size_t size)
+{
+    size_t room = strlen(prefix) + sizeof " 2147483647" + size;
     char *body = scene_alloc(room);
     for (int number = 1; number <= count; number++) {
         snprintf(body, room, "%s %d", prefix, number);
-        client_send("", queue, NULL, amqp_cstring_bytes(body));
+        client_send("", queue, NULL, (amqp_bytes_t){ MAX(strlen(body), size), body });
         if (number % PUBLISH_BATCH == 0 || number == count)
             client_wait_confirms();
     }

@@ -145,6 +145,13 @@ const struct job *worker_take(struct worker *worker)
     return job;
 }
 
+const struct job *worker_take_either(struct worker *one, struct worker *other, struct worker **taker)
+{
+    const struct job *job;
+    wait_until((job = worker_poll(*taker = one, 0)) || (job = worker_poll(*taker = other, 0)));
+    return job;
+}
+
 const struct job *worker_expect_job(struct worker *worker, const char *payload, int attempt)
 {
     const struct job *job = worker_take(worker);

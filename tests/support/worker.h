@@ -54,6 +54,9 @@ const struct job *worker_expect_job(struct worker *worker, const char *payload, 
 /* The same as worker_take(), but NULL if nothing comes in time. */
 const struct job *worker_poll(struct worker *worker, int limit_ms);
 
+/* Waits for a job at either of two workers, and sets *taker to the one that got it. */
+const struct job *worker_take_either(struct worker *one, struct worker *other, struct worker **taker);
+
 /* Returns once the bridge has read all that this worker has said. No job may arrive meanwhile. */
 void worker_sync(struct worker *worker);
 

@@ -1,0 +1,119 @@
+/* Real processes die at random while a large batch runs. */
+#include "support/support.h"
+
+#include <stdio.h>
+
+enum {
+    JOB_COUNT = 100000,
+    POISON_COUNT = 50,
+    FLAKY_EVERY = 200,
+    KILL_COUNT = 60,
+    BROKER_KILL_EVERY = 20,
+    ACTOR_COUNT = 6,
+    CREDIT = 20,
+    PUBLISH_BATCH = 2000,
+    SEED = 20,
+};
+
+static const char *const queues[] = { "plain", "replicated" };
+
+struct cast {
+    struct broker *broker;
+    struct process *bridge;
+    struct process *actors[ACTOR_COUNT];
+};
+
+struct deaths {
+    bool is_dead[POISON_COUNT];
+    int poison;
+    int valid;
+};
+
+static void publish_jobs(void)
+{
+    for (int number = 1; number <= JOB_COUNT; number++) {
+        char body[64];
+        snprintf(body, sizeof body, "%s job %d", number % FLAKY_EVERY < 2 ? "flaky 2" : "slow 1", number);
+        client_send("", queues[number % 2], NULL, amqp_cstring_bytes(body));
+        if (number % PUBLISH_BATCH != 0)
+            continue;
+        int poison = number / PUBLISH_BATCH - 1;
+        client_send("", queues[poison % 2], NULL, amqp_cstring_bytes(text_format("fail %d", poison)));
+        client_wait_confirms();
+    }
+}
+
+static struct process *start_bridge(void)
+{
+    return process_start(PROCESS_NIXIE, "run", queues[0], queues[1], "--backoff", "0,1500ms,100ms");
+}
+
+static void kill_and_replace_one(struct cast *cast, int round, unsigned *seed)
+{
+    int victim = rand_r(seed) % (ACTOR_COUNT * 3 / 2);
+    if (round % BROKER_KILL_EVERY == BROKER_KILL_EVERY / 2) {
+        broker_kill(cast->broker);
+        broker_start(cast->broker);
+    } else if (victim >= ACTOR_COUNT) {
+        process_kill(cast->bridge);
+        cast->bridge = start_bridge();
+    } else {
+        process_kill(cast->actors[victim]);
+        cast->actors[victim] = actor_start(queues[victim % 2], CREDIT);
+    }
+}
+
+/* Empties the dead queues, and returns how many different poison jobs have been found there. */
+static int collect_dead(struct deaths *deaths)
+{
+    for (int i = 0; i < 2; i++) {
+        while (queue_depth(queue_dead(queues[i])) > 0) {
+            const char *body = queue_take(queue_dead(queues[i]))->body;
+            if (strncmp(body, "fail", strlen("fail")) != 0) {
+                deaths->valid++;
+                continue;
+            }
+            bool *is_dead = &deaths->is_dead[strtol(body + strlen("fail"), NULL, 10)];
+            deaths->poison += !*is_dead;
+            *is_dead = true;
+        }
+    }
+    return deaths->poison;
+}
+
+SystemTest(chaos, no_job_is_lost_and_no_valid_one_dies_whoever_is_killed)
+{
+    struct cast cast = { .broker = broker_new(NULL) };
+    queue_declare(queues[0], "classic", amqp_empty_table);
+    queue_declare(queues[1], "quorum", amqp_empty_table);
+    publish_jobs();
+    cast.bridge = start_bridge();
+    for (int i = 0; i < ACTOR_COUNT; i++)
+        cast.actors[i] = actor_start(queues[i % 2], CREDIT);
+
+    struct tally *tally = tally_new(JOB_COUNT);
+    unsigned seed = SEED;
+    int kills = 0;
+    for (; kills < KILL_COUNT; kills++) {
+        /* Each kill comes after its share of what is left, so that all of them meet work in progress. */
+        int finished = tally_finished(tally);
+        if (!tally_wait(tally, finished + (JOB_COUNT - finished) / (KILL_COUNT - kills + 5)))
+            break;
+        kill_and_replace_one(&cast, kills, &seed);
+    }
+    tally_wait(tally, JOB_COUNT);
+    struct deaths deaths = { 0 };
+    for (int64_t began_ms = wait_now_ms();
+         collect_dead(&deaths) < POISON_COUNT && wait_pause(began_ms, WAIT_LIMIT_MS);)
+        continue;
+    bridge_stop(cast.bridge);
+    collect_dead(&deaths);
+
+    int unfinished = JOB_COUNT - tally_finished(tally) + POISON_COUNT - deaths.poison;
+    fprintf(stderr, "chaos: %d jobs, %d kills: %d lost, %d wrongly dead, %d duplicates\n", JOB_COUNT, kills,
+            unfinished, deaths.valid, tally_duplicates(tally));
+    cr_assert(unfinished == 0, "%d jobs are neither done nor dead; the broker has %d", unfinished,
+              queue_unfinished(queues[0]) + queue_unfinished(queues[1]));
+    expect_number(deaths.valid, 0);
+    expect_number(kills, KILL_COUNT);
+}

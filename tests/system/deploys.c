@@ -1,0 +1,67 @@
+/* Planned changes cost nothing. */
+#include "support/support.h"
+
+enum {
+    RESTART_COUNT = 20,
+    JOBS_PER_RESTART = 100,
+    JOB_COUNT = (RESTART_COUNT + 1) * JOBS_PER_RESTART,
+};
+
+static void publish_share(const char *queue, int share)
+{
+    for (int number = share * JOBS_PER_RESTART + 1; number <= (share + 1) * JOBS_PER_RESTART; number++)
+        client_send("", queue, NULL, amqp_cstring_bytes(text_format("slow 5 job %d", number)));
+    client_wait_confirms();
+}
+
+QueueTest(deploys, twenty_rolling_restarts_at_a_cap_of_one_kill_and_repeat_nothing)
+{
+    const char *queue = queue_new("jobs");
+    struct process *bridge = bridge_start(queue, "--max-attempts", "1");
+    struct process *actors[] = { actor_start(queue, 5), actor_start(queue, 5) };
+    struct tally *tally = tally_new(JOB_COUNT);
+    publish_share(queue, 0);
+
+    for (int restart = 1; restart <= RESTART_COUNT; restart++) {
+        publish_share(queue, restart);
+        tally_expect(tally, restart * JOBS_PER_RESTART);
+        actor_stop(actors[restart % 2]);
+        actors[restart % 2] = actor_start(queue, 5);
+        bridge_stop(bridge);
+        bridge = bridge_start(queue, "--max-attempts", "1");
+    }
+    tally_expect(tally, JOB_COUNT);
+    bridge_stop_with_all_done(bridge, queue);
+    expect_number(actor_tries(NULL), JOB_COUNT);
+}
+
+static const char *declare_auto_delete(void)
+{
+    const char *queue = queue_adopt(scene_name("jobs"));
+    amqp_queue_declare(client_connection(), CLIENT_CHANNEL, amqp_cstring_bytes(queue), 0, 1, 0, 1,
+                       amqp_empty_table);
+    client_check("declare a queue");
+    return queue;
+}
+
+SystemTest(deploys, an_auto_delete_source_outlives_a_spell_with_no_worker_and_an_outage)
+{
+    const char *queue = declare_auto_delete();
+    struct process *bridge = bridge_start(queue, "--max-attempts", "1");
+    struct process *actor = actor_start(queue, 50);
+    queue_publish_many(queue, "before", 2000);
+    wait_for_number(actor_finished(NULL), 2000);
+    actor_stop(actor);
+
+    queue_publish_many(queue, "after", 20);
+    struct worker *worker = worker_connect(bridge_endpoint());
+    cr_assert(!worker_poll(worker, 3000));
+    worker_ready(worker, queue, 1);
+    for (int probe = 0; probe < 3; probe++)
+        worker_say(worker, "unavailable", worker_take(worker)->token);
+    for (int finished = 0; finished < 20; finished++)
+        worker_say(worker, "done", worker_take(worker)->token);
+    expect_at_least(queue_consumers(queue), 1);
+    expect_lacks(process_log(bridge), "does not exist");
+    bridge_stop_with_all_done(bridge, queue);
+}
