@@ -1,8 +1,17 @@
 /* The stated limits on what a worker may say and on what the bridge holds. */
 #include "support/support.h"
 
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+#include <zmq.h>
+
 enum {
     MIB = 1 << 20,
+    WORKERS_MAX = 10000,
+    ZMTP_GREETING_BYTES = 64,
 };
 
 static void expect_others_to_be_served(struct process *bridge, const char *queue)
@@ -33,6 +42,68 @@ SystemTest(limits, credit_ends_at_ten_thousand)
     worker_say(worker, "done", first->token);
     worker_take(worker);
     process_kill(bridge);
+}
+
+static void read_until(int connection, const char *word)
+{
+    char heard[1024];
+    for (ssize_t size = 0, more; !memmem(heard, (size_t)size, word, strlen(word)); size += more)
+        if ((more = read(connection, heard + size, sizeof heard - (size_t)size)) <= 0)
+            cr_assert_fail("the bridge did not say \"%s\"", word);
+}
+
+/* A worker that costs one descriptor and no thread: it speaks ZMTP 3.0 by hand. */
+static int connect_bare_worker(const char *queue)
+{
+    static const char greeting[ZMTP_GREETING_BYTES] = "\xff\0\0\0\0\0\0\0\0\x7f\3\0NULL";
+    static const char handshake[] = "\4\34\5READY\13Socket-Type\0\0\0\6DEALER";
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", scene_path("workers.sock"));
+    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = WAIT_LIMIT_MS / 1000 },
+               sizeof(struct timeval));
+    if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0 ||
+        write(connection, greeting, sizeof greeting) < 0)
+        cr_assert_fail("cannot connect; is `ulimit -Hn` above %d?", WORKERS_MAX);
+    read_until(connection, "READY");
+    send(connection, handshake, sizeof handshake - 1, 0);
+    dprintf(connection, "\1\5ready%c%c%s", 0, (int)strlen(queue), queue);
+    return connection;
+}
+
+static bool is_admitted(const char *queue)
+{
+    struct worker *worker = worker_new(queue, 1);
+    worker_say(worker, "sync");
+    bool is_answered_first = strstr(worker_expect(worker, "error")->text[1], "sync");
+    worker_close(worker);
+    return is_answered_first;
+}
+
+SystemTest(limits, the_worker_after_ten_thousand_is_refused)
+{
+    const char *queue = queue_new("jobs");
+    struct process *bridge = bridge_start(queue);
+    struct rlimit descriptors;
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ descriptors.rlim_max, descriptors.rlim_max });
+    struct worker *first = worker_new(queue, 1), *extra = worker_connect(NULL);
+    worker_sync(first);
+
+    int *connections = scene_alloc(WORKERS_MAX * sizeof *connections);
+    for (int i = 1; i < WORKERS_MAX; i++) {
+        connections[i] = connect_bare_worker(queue);
+        dprintf(connections[i], "%c\4sync", 0);
+        read_until(connections[i], "sync");
+    }
+    zmq_connect(worker_socket(extra), bridge_endpoint());
+    worker_say(extra, "ready", queue);
+    expect_contains(worker_expect(extra, "error")->text[1], "10000");
+
+    for (int i = 1; i < WORKERS_MAX; i++)
+        close(connections[i]);
+    wait_until(is_admitted(queue));
+    bridge_stop(bridge);
 }
 
 SystemTest(limits, a_frame_above_sixteen_mebibytes_is_refused_and_settles_nothing)
