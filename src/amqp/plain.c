@@ -1,0 +1,56 @@
+/* A job with as little changed as the broker allows. */
+#include "amqp/plain.h"
+
+#include "amqp/link.h"
+#include "amqp/table.h"
+
+enum {
+    ADDED_HEADERS_MAX = 2,
+    FRAME_OVERHEAD = 20
+};
+
+static amqp_table_t copy_headers(struct letter *letter)
+{
+    const amqp_table_t *headers = table_of_headers(&letter->properties);
+    size_t room = (size_t)headers->num_entries + ADDED_HEADERS_MAX;
+    amqp_table_t copy = { 0, letter_allocate(letter, room * sizeof *copy.entries) };
+
+    for (int i = 0; i < headers->num_entries; i++) {
+        amqp_table_entry_t entry = headers->entries[i];
+        struct bytes name = from_amqp(entry.key);
+
+        if (letter_is_delivery_counter(name) || (letter->facts.redrives && bytes_are(name, HEADER_REDRIVES)))
+            continue;
+        if (bytes_are(name, "CC"))
+            entry.key = amqp_cstring_bytes(HEADER_ORIGINAL "CC");
+        if (bytes_are(name, "BCC"))
+            entry.key = amqp_cstring_bytes(HEADER_ORIGINAL "BCC");
+        copy.entries[copy.num_entries++] = entry;
+    }
+    return copy;
+}
+
+int plain_pack(struct letter *letter, const char *user, size_t frame_max, struct parcel *parcel,
+               struct error *err)
+{
+    static _Thread_local char scratch[LINK_FRAME_MAX];
+    amqp_basic_properties_t *properties = &parcel->properties;
+    amqp_table_t headers = copy_headers(letter);
+
+    *parcel = (struct parcel){ letter->properties, letter->body };
+    if (properties->_flags & AMQP_BASIC_USER_ID_FLAG && !bytes_are(from_amqp(properties->user_id), user)) {
+        headers.entries[headers.num_entries++] =
+            table_text(HEADER_ORIGINAL_USER_ID, from_amqp(properties->user_id));
+        properties->_flags &= ~AMQP_BASIC_USER_ID_FLAG;
+    }
+    if (letter->facts.redrives)
+        headers.entries[headers.num_entries++] = table_number(HEADER_REDRIVES, letter->facts.redrives);
+    properties->headers = headers;
+    if (headers.num_entries)
+        properties->_flags |= AMQP_BASIC_HEADERS_FLAG;
+
+    amqp_bytes_t room = { frame_max - FRAME_OVERHEAD, scratch };
+    if (amqp_encode_properties(AMQP_BASIC_CLASS, properties, room) < 0)
+        return error_set(err, "its headers are larger than the %zu bytes that the broker takes", room.len);
+    return 0;
+}

@@ -1,0 +1,68 @@
+/* nixie dead try */
+#include "amqp/envelope.h"
+#include "cli/dead.h"
+#include "worker/program.h"
+#include "worker/runner.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+static void put_result(const struct dead_call *call, const struct runner_result *result)
+{
+    const char *verdict = protocol_verb_name(result->verdict);
+
+    if (call->is_json) {
+        json_t *row = json_pack("{ss si sb ss}", "verdict", verdict, "status", result->status, "timed_out",
+                                result->timed_out, "error", result->error);
+        dead_call_print(row);
+        json_decref(row);
+    } else if (!result->started) {
+        command_fail(STATUS_OK, "%s", result->error);
+    } else {
+        command_fail(STATUS_OK, "the verdict is \"%s\" (%sexit status %d); the letter stays where it is",
+                     verdict, result->timed_out ? "it timed out; " : "", result->status);
+    }
+}
+
+/* The job as the first try of a redrive would bring it. */
+static enum status run_job(const struct dead_call *call, const struct letter *job)
+{
+    const struct policy *policy = &call->invocation->settings->queues[0].policy;
+    bool is_named = call->scope.queue && (!call->scope.from_queue || job->facts.queue.size == 0);
+    struct runner_command command = { call->invocation->program, call->is_json };
+    struct runner_result result;
+    struct buffer lines = { 0 };
+
+    envelope_add(&lines, job,
+                 &(struct envelope_try){ 1, policy->max_attempts, .timeout_ms = policy->timeout_ms });
+    runner_run(&command,
+               &(struct runner_job){ is_named ? bytes_of(call->scope.queue) : job->facts.queue,
+                                     buffer_bytes(&lines), job->body },
+               &result);
+    buffer_fini(&lines);
+    put_result(call, &result);
+    return result.verdict == VERB_DONE ? STATUS_OK : STATUS_FAILED;
+}
+
+enum status dead_try(struct dead_call *call)
+{
+    if (program_check(call->invocation->program[0], &call->err) < 0)
+        return dead_call_fail(call, STATUS_USAGE);
+
+    struct message *message = dead_call_fetch(call);
+    struct dead_letter letter;
+    sigset_t none;
+
+    if (!message)
+        return STATUS_FAILED;
+    /* The runner raises again the signal that interrupted it, which this thread would hold back. */
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    letter_init(&letter.job);
+    dead_letter_open(&letter, message);
+
+    enum status status = run_job(call, &letter.job);
+    letter_fini(&letter.job);
+    message_release(message);
+    return status;
+}

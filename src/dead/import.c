@@ -1,0 +1,212 @@
+/* Checking an export, and then publishing it. */
+#include "dead/import.h"
+
+#include "base/clock.h"
+#include "dead/export.h"
+#include "dead/shipment.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+enum {
+    CHUNK_SIZE = 65536,
+    FLUSH_STEP = 64,
+};
+
+struct import {
+    const struct scope *scope;
+    FILE *file;
+    struct buffer ahead; /* what has been read of the file */
+    size_t used;         /* of that */
+    uint64_t line_number;
+    struct courier *courier;
+    struct import_totals *totals;
+    struct error *err;
+    bool has_failed;
+};
+
+/* Not getline, which has no limit. Returns 1, or 0 at the end. */
+static int read_line(struct import *import, struct bytes *line)
+{
+    struct buffer *ahead = &import->ahead;
+    const char *end;
+
+    for (size_t from = import->used; !(end = memchr(ahead->data + from, '\n', ahead->size - from));) {
+        memmove(ahead->data, ahead->data + import->used, import->used ? ahead->size - import->used : 0);
+        from = ahead->size -= import->used;
+        import->used = 0;
+        if (ahead->size > IMPORT_LINE_SIZE_MAX)
+            return error_set(import->err, "it is longer than the limit of 256 MiB");
+        ahead->size += fread(buffer_reserve(ahead, CHUNK_SIZE), 1, CHUNK_SIZE, import->file);
+        if (ferror(import->file))
+            return error_set(import->err, "cannot read: %s", strerror(errno));
+        if (ahead->size == 0)
+            return 0;
+        if (ahead->size == from)
+            buffer_add_byte(ahead, '\n');
+    }
+    *line = (struct bytes){ ahead->data + import->used, (size_t)(end - ahead->data) - import->used };
+    import->used += line->size + 1;
+    return 1;
+}
+
+static int parse_line(struct bytes text, struct shipment *shipment, struct error *err)
+{
+    json_error_t fault;
+
+    if (bytes_start_with(text, "\xff\xfe") || bytes_start_with(text, "\xfe\xff"))
+        return error_set(err, "the file is UTF-16; save it as UTF-8");
+    json_decref(shipment->line);
+    shipment->line = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
+    if (!shipment->line)
+        return error_set(err, "it is not one whole letter in JSON: %s, at column %d", fault.text,
+                         fault.column);
+    return export_parse(&shipment->letter, shipment->line, err);
+}
+
+/* Returns 1 with the next selected letter, or 0 at the end. */
+static int read_letter(struct import *import, struct shipment *shipment)
+{
+    struct bytes text = { 0 };
+
+    while (task_check(import->scope->task, import->err) == 0) {
+        int status = read_line(import, &text);
+
+        shipment->line_number = ++import->line_number;
+        if (status == 0)
+            return 0;
+        text = bytes_trim(bytes_after(text, bytes_start_with(text, "\xef\xbb\xbf") ? 3 : 0));
+        if (status < 0 || (text.size && parse_line(text, shipment, import->err) < 0))
+            return error_prefix(import->err, "line %" PRIu64, import->line_number);
+        if (text.size && selection_matches(import->scope->selection, &shipment->letter))
+            return 1;
+    }
+    return -1;
+}
+
+static int start_over(struct import *import)
+{
+    import->ahead.size = import->used = import->line_number = 0;
+    buffer_reserve(&import->ahead, CHUNK_SIZE);
+    return fseek(import->file, 0, SEEK_SET) < 0 ? error_set(import->err, "cannot read: %s", strerror(errno))
+                                                : 0;
+}
+
+static int check_all(struct import *import)
+{
+    struct shipment *shipment = shipment_new();
+    int status = start_over(import);
+
+    while (status >= 0 && (status = read_letter(import, shipment)) > 0)
+        task_report(import->scope->task, "checking the file", ++import->totals->selected, 0);
+    shipment_free(shipment);
+    return status;
+}
+
+static int prepare_queue(const struct scope *scope, struct error *err)
+{
+    struct link *link =
+        link_new(scope->access, &(struct link_dial){ LINK_CONSUMES, .name = "nixie dead" }, err);
+    int status = link ? topology_inspect(link, scope_holder(scope).text, NULL, NULL, err) : -1;
+
+    /* A mistyped name must not become a queue that nobody looks at. */
+    if (status == AMQP_NOT_FOUND && !scope->from_queue &&
+        (status = topology_inspect(link, scope->queue, NULL, NULL, err)) == 0)
+        status = topology_declare_standing(link, scope->queue, err);
+    link_free(link);
+    if (status == AMQP_NOT_FOUND)
+        return error_set(err, "there is no queue %s in this vhost",
+                         scope->from_queue ? scope->from_queue : scope->queue);
+    return status ? -1 : 0;
+}
+
+static void miss(struct import *import, uint64_t line_number)
+{
+    uint64_t *first = &import->totals->first_missed_line;
+
+    *first = *first && *first < line_number ? *first : line_number;
+    import->has_failed = true;
+}
+
+static int ship(struct import *import, struct shipment *shipment)
+{
+    const struct scope *scope = import->scope;
+    struct letter *job = &shipment->letter.job;
+
+    /* Without a time of death, a stored letter would read as a waiting job. */
+    if (job->facts.dead_at.size == 0)
+        job->facts.dead_at = letter_keep(job, bytes_of(clock_format(clock_wall_ms()).text));
+    if (!scope->from_queue) {
+        shipment_send_stored(shipment, import->courier, scope->queue, PLACE_DEAD);
+        return 0;
+    }
+    if (shipment->letter.is_foreign || job->facts.queue.size == 0)
+        return shipment_send_plain(shipment, import->courier, bytes_of(scope->from_queue), import->err);
+    return shipment_send_sealed(shipment, import->courier, bytes_of(scope->from_queue), import->err);
+}
+
+/* False when there is no more to send. */
+static bool send_some(struct import *import)
+{
+    for (int i = 0; i < FLUSH_STEP && courier_has_room(import->courier); i++) {
+        struct shipment *shipment = shipment_new();
+        int status = read_letter(import, shipment);
+
+        if (status > 0 && (status = ship(import, shipment)) == 0)
+            continue;
+        if (status < 0)
+            miss(import, shipment->line_number ? shipment->line_number : import->line_number + 1);
+        shipment_free(shipment);
+        return false;
+    }
+    return true;
+}
+
+static void settle(struct import *import)
+{
+    for (struct shipment *shipment; (shipment = shipment_take(import->courier)); shipment_free(shipment)) {
+        enum posting_outcome outcome = shipment->consignment.posting.outcome;
+
+        import->totals->imported += outcome == POSTING_STORED;
+        import->totals->unconfirmed += outcome == POSTING_UNKNOWN;
+        if (outcome == POSTING_STORED)
+            continue;
+        if (!import->has_failed && task_check(import->scope->task, import->err) == 0)
+            shipment_explain(shipment, import->err);
+        miss(import, shipment->line_number);
+    }
+}
+
+static int send_all(struct import *import)
+{
+    struct task *task = import->scope->task;
+    struct courier *courier = import->courier;
+
+    for (bool has_more = true; has_more || courier_outstanding(courier);) {
+        has_more = has_more && !import->has_failed && send_some(import);
+        courier_flush(courier);
+        if (courier_outstanding(courier) && (!has_more || !courier_has_room(courier)))
+            courier_wait(courier, TASK_STEP_MS);
+        settle(import);
+        shipment_watch(courier, task, "importing", import->totals->imported, import->totals->selected);
+    }
+    return import->has_failed ? -1 : 0;
+}
+
+int import_all(const struct scope *scope, FILE *file, bool is_dry, struct import_totals *totals,
+               struct error *err)
+{
+    struct import import = { scope, file, .totals = totals, .err = err };
+
+    *totals = (struct import_totals){ 0 };
+
+    int status = check_all(&import);
+    if (status == 0 && !is_dry && totals->selected) {
+        bool is_ready = prepare_queue(scope, err) == 0 && start_over(&import) == 0 &&
+                        (import.courier = courier_new(scope->access, err));
+        status = is_ready ? send_all(&import) : -1;
+    }
+    courier_free(import.courier);
+    buffer_fini(&import.ahead);
+    return status;
+}
