@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-import threading
 import time
 
 import zmq
@@ -16,26 +15,19 @@ def handle(payload: bytes) -> None:
     time.sleep(job.get("seconds", 0))
 
 
-def answer(frames: list[bytes]) -> None:
-    match frames:
+stop_signals: list[int] = []
+signal.signal(signal.SIGTERM, lambda number, _: stop_signals.append(number))
+socket = zmq.Context().socket(zmq.DEALER)
+socket.connect(sys.argv[1])
+while not stop_signals:
+    match socket.poll(100) and socket.recv_multipart():
         case [b""]:  # the bridge greets each new connection
             socket.send_multipart([b"ready", sys.argv[2].encode()])
-        case [b"job", token, _, _, payload]:  # the frames left out are the queue and the headers
+        case [b"job", token, _queue, _headers, payload]:
             try:
                 handle(payload)
                 socket.send_multipart([b"done", token])
             except Exception as error:
                 socket.send_multipart([b"retry", token, repr(error).encode()])
-
-
-stopping = threading.Event()
-signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
-    socket.linger = 1000
-    socket.connect(sys.argv[1])
-    while not stopping.is_set():
-        if socket.poll(100):
-            answer(socket.recv_multipart())
-    socket.send(b"bye")  # a job may be on its way still, so read on until the bridge says bye too
-    while socket.poll(5000) and (frames := socket.recv_multipart()) not in ([b"bye"], [b""]):
-        answer(frames)
+socket.send(b"bye")  # so that a job which is on its way goes back with no try spent
+socket.context.destroy(linger=1000)

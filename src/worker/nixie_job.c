@@ -61,7 +61,7 @@ static void decode_headers(struct nixie_job *job)
 
     for (struct bytes rest = lines; lines_next(&rest, &line);)
         count++;
-    job->headers = malloc(count * (sizeof *job->headers + 2) + lines.size + 1);
+    job->headers = calloc(1, count * (sizeof *job->headers + 2) + lines.size + 1);
     if (!job->headers) {
         session_fail(job->worker, "no memory for a job's headers");
         return;
