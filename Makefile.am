@@ -61,8 +61,22 @@ libbridge_la_SOURCES = \
 	src/amqp/tls.c src/amqp/tls.h \
 	src/amqp/topology.c src/amqp/topology.h \
 	src/amqp/url.c src/amqp/url.h \
+	src/core/acks.c src/core/acks.h \
+	src/core/attempt.c src/core/attempt.h \
+	src/core/bridge.c src/core/bridge.h \
+	src/core/counting.c src/core/counting.h \
+	src/core/dispatch.c src/core/dispatch.h \
+	src/core/job.c src/core/job.h \
+	src/core/lane.c src/core/lane.h \
+	src/core/lost.c src/core/lost.h \
+	src/core/model.c src/core/model.h \
+	src/core/outage.c src/core/outage.h \
 	src/core/policy.h \
+	src/core/pool.c src/core/pool.h \
 	src/core/record.c src/core/record.h \
+	src/core/solo.c src/core/solo.h \
+	src/core/view.c src/core/view.h \
+	src/core/window.c src/core/window.h \
 	src/daemon/setting.c src/daemon/setting.h \
 	src/daemon/setting_table.c \
 	src/daemon/settings.c src/daemon/settings.h \

@@ -1,0 +1,168 @@
+/* Attempts and their timeouts. A worker has one timer, for the earliest deadline among its attempts. */
+#include "core/attempt.h"
+
+#include "core/counting.h"
+#include "core/job.h"
+#include "core/outage.h"
+#include "core/solo.h"
+
+/* How long after a timeout the credit returns without an answer. */
+enum {
+    PATIENCE_FIRST_MS = 1000,
+    PATIENCE_MAX_MS = 5 * 60 * 1000
+};
+
+static void check_deadlines(struct timer *timer);
+
+static void join_worker(struct attempt *attempt)
+{
+    struct worker *worker = attempt->worker;
+    struct bridge *bridge = worker->bridge;
+
+    /* Any earlier attempts but the last have had company already. */
+    if (worker->attempts.count)
+        attempt->had_company = LIST_LAST_OF(&worker->attempts, struct attempt, of_worker)->had_company = true;
+    worker->holds += attempt->runs_alone;
+    list_append(&worker->attempts, &attempt->of_worker);
+    map_add(&bridge->attempts, &attempt->by_id, ++bridge->last_attempt);
+    worker->timer.ring = check_deadlines;
+    timers_set_by(&bridge->timers, &worker->timer, attempt->started_ms + attempt->timeout_ms + 1);
+}
+
+void attempt_start(struct job *job, struct seat *seat)
+{
+    struct queue *queue = seat->queue;
+    struct bridge *bridge = queue->bridge;
+    struct attempt *attempt = memory_resize(NULL, 1, sizeof *attempt);
+
+    *attempt = (struct attempt){
+        .worker = seat->worker,
+        .job = job,
+        .seat = seat,
+        .started_ms = bridge->now_ms,
+        .timeout_ms = queue->policy.timeout_ms,
+        .runs_alone = job->fate.record.counts.runs_alone,
+        .to_silent_worker = seat->worker->is_silent,
+    };
+    join_worker(attempt);
+    outage_note_start(attempt);
+    job_enter(job, JOB_RUNNING);
+    job->attempt = attempt;
+    seat->running++;
+    if (solo_is_risky(job)) {
+        bridge->risky_running++;
+        bridge->risky_started_ms = bridge->now_ms;
+    }
+
+    struct action *action = model_act(queue, ACTION_SEND);
+    action->worker = seat->worker->owner;
+    action->id = attempt->by_id.key;
+    action->cargo = job->cargo;
+    action->record = &job->fate.record;
+}
+
+struct job *attempt_detach(struct attempt *attempt)
+{
+    struct job *job = attempt->job;
+
+    outage_note_end(attempt);
+    attempt->seat->running--;
+    attempt->worker->bridge->risky_running -= solo_is_risky(job);
+    attempt->job = NULL;
+    job->attempt = NULL;
+    model_stir_worker(attempt->worker);
+    model_stir_queue(job->lane->queue);
+    return job;
+}
+
+/* Returns the credit. */
+static void attempt_free(struct attempt *attempt)
+{
+    struct worker *worker = attempt->worker;
+    struct attempt *next = LIST_AFTER(attempt, struct attempt, of_worker);
+
+    assert(!attempt->job);
+    if (next)
+        next->restarted_ms = number_max(next->restarted_ms, attempt->restarted_ms);
+    worker->holds -= attempt->runs_alone;
+    list_remove(&attempt->of_worker);
+    map_remove(&worker->bridge->attempts, &attempt->by_id);
+    model_stir_worker(worker);
+    free(attempt);
+}
+
+struct attempt *attempt_find(const struct worker *worker, uint64_t id)
+{
+    struct attempt *attempt = MAP_FIND(&worker->bridge->attempts, id, struct attempt, by_id);
+
+    return attempt && attempt->worker == worker ? attempt : NULL;
+}
+
+void attempt_take_verdict(struct worker *worker, uint64_t id, const struct remark *remark)
+{
+    struct attempt *attempt = attempt_find(worker, id);
+
+    if (!attempt) {
+        /* If this answers an attempt that was written off, the worker only now gets to those behind it. */
+        if (worker->is_silent && worker->attempts.count)
+            LIST_FIRST_OF(&worker->attempts, struct attempt, of_worker)->restarted_ms =
+                worker->bridge->now_ms;
+        return;
+    }
+    attempt->restarted_ms = worker->bridge->now_ms;
+    if (remark->verb == VERB_WORKING)
+        return;
+    if (attempt->job)
+        counting_take_verdict(attempt, remark);
+    attempt_free(attempt);
+}
+
+void attempt_abandon_all(struct worker *worker, uint64_t first_unsent)
+{
+    LIST_EACH (attempt, &worker->attempts, struct attempt, of_worker) {
+        bool is_blameless = worker->is_leaving || (first_unsent && attempt->by_id.key >= first_unsent);
+
+        if (attempt->job && is_blameless)
+            job_proceed(attempt_detach(attempt));
+        else if (attempt->job)
+            counting_take_silence(attempt, SILENCE_WORKER_DIED);
+        attempt_free(attempt);
+    }
+}
+
+static void time_out(struct attempt *attempt, int64_t patience_ms)
+{
+    if (attempt->job)
+        counting_take_silence(attempt, SILENCE_TIMEOUT);
+    attempt->written_off_ms = attempt->worker->bridge->now_ms + patience_ms;
+}
+
+static void check_deadlines(struct timer *timer)
+{
+    struct worker *worker = OWNER_OF(timer, struct worker, timer);
+    struct bridge *bridge = worker->bridge;
+    int64_t patience_ms =
+        worker->fails_silently ? 0 : number_doubled(worker->patience_ms, PATIENCE_FIRST_MS, PATIENCE_MAX_MS);
+    int64_t restarted_ms = 0;
+    bool any_timed_out = false;
+
+    LIST_EACH (attempt, &worker->attempts, struct attempt, of_worker) {
+        restarted_ms = number_max(restarted_ms, attempt->restarted_ms);
+
+        int64_t deadline_ms = number_max(attempt->started_ms, restarted_ms) + attempt->timeout_ms + 1;
+        if (!attempt->written_off_ms && deadline_ms <= bridge->now_ms) {
+            time_out(attempt, patience_ms);
+            any_timed_out = true;
+            /* Attempts that time out one after another in one silence double the patience once. */
+            if (!worker->is_silent || attempt->to_silent_worker)
+                worker->patience_ms = patience_ms;
+        }
+        if (attempt->written_off_ms)
+            deadline_ms = attempt->written_off_ms;
+        if (deadline_ms <= bridge->now_ms)
+            attempt_free(attempt);
+        else
+            timers_set_by(&bridge->timers, timer, deadline_ms);
+    }
+    worker->is_silent |= any_timed_out && !worker->fails_silently;
+}

@@ -1,0 +1,154 @@
+/* The core: it decides what becomes of every job, and has no socket, clock, log or global.
+ *
+ *     bridge_step(bridge, &event);
+ *     while (bridge_next_action(bridge, &action))
+ *         perform(&action);
+ *
+ * All actions must be taken before the next step, and performing one must not step. */
+#pragma once
+
+#include "core/policy.h"
+#include "core/record.h"
+#include "wire/protocol.h"
+
+/* The ways by which a queue's jobs come in. Each is one channel, with its own delivery tags. */
+enum lane_kind {
+    LANE_SOURCE,
+    LANE_DUE,
+    LANE_SOLO,
+    LANE_COUNT
+};
+
+enum destination {
+    TO_DUE,
+    TO_SOLO,
+    TO_WAIT,
+    TO_DEAD,     /* the dead-letter exchange, or failing that nixie's dead queue */
+    TO_OWN_DEAD, /* a letter that came home: nixie's dead queue, unchanged */
+};
+
+enum {
+    BRIDGE_STAY_MAX_MS = 4096 * 1000, /* the longest stay in a wait queue */
+    BRIDGE_REDELIVERIES_MAX = 3,      /* after this many, a job runs from solo */
+};
+
+struct bridge;
+struct queue;
+struct worker;
+
+enum event_kind {
+    EVENT_TICK,           /* time has passed */
+    EVENT_LANE_OPEN,      /* queue, lane */
+    EVENT_LANE_CANCELLED, /* queue, lane: the broker will deliver no more, but still takes acknowledgements */
+    EVENT_LANE_LOST,      /* queue, lane: its tags are void, and its jobs will be redelivered */
+    EVENT_LANE_TIMED_OUT, /* queue, lane: lost to the broker's consumer timeout */
+    EVENT_DELIVERY,       /* queue, lane, delivery */
+    EVENT_SOLO_EMPTY,     /* queue */
+    EVENT_COPY_STORED,    /* id */
+    EVENT_COPY_FAILED,    /* id */
+    EVENT_REMARK,         /* worker, remark; queue for ready; id for a verdict */
+    EVENT_WORKER_GONE, /* worker, which is freed; id, the first attempt known not to have reached it, or 0 */
+    EVENT_PAUSE,       /* queue */
+    EVENT_RESUME,      /* queue */
+    EVENT_POLICY,      /* queue, policy */
+    EVENT_STOP,        /* queue, grace_ms */
+};
+
+struct delivery {
+    void *cargo; /* the caller's message; it comes back in ACTION_RELEASE */
+    uint64_t tag;
+    size_t size;
+    bool redelivered;
+    bool came_home;
+    struct counts counts; /* zero on the source */
+};
+
+struct event {
+    enum event_kind kind;
+    int64_t now_ms;
+    int64_t wall_ms;
+    struct queue *queue;
+    enum lane_kind lane;
+    struct worker *worker;
+    uint64_t id;
+    int64_t grace_ms;
+    const struct delivery *delivery;
+    const struct remark *remark;
+    const struct policy *policy;
+};
+
+enum action_kind {
+    ACTION_SEND,       /* worker, id, cargo, record: start an attempt; ids rise from 1 */
+    ACTION_COPY,       /* id, cargo, record, destination, duration_ms to wait: answer with EVENT_COPY_* */
+    ACTION_ACK,        /* lane, id as the tag, multiple */
+    ACTION_RELEASE,    /* cargo */
+    ACTION_WINDOW,     /* lane, count: consume with this prefetch, or for 0 not at all */
+    ACTION_FETCH_SOLO, /* answer with a delivery or EVENT_SOLO_EMPTY, or lose the lane */
+    ACTION_CLOSE_LANE, /* lane: a cancelled lane is empty and counts as lost; open it anew */
+    ACTION_REPORT,     /* report, and what it names; nothing to do but tell */
+};
+
+enum report {
+    REPORT_DONE,        /* cargo, count of tries, duration_ms */
+    REPORT_CHARGED,     /* cargo, count of tries, duration_ms, reason */
+    REPORT_UNAVAILABLE, /* cargo, duration_ms: no try spent */
+    REPORT_SUSPECT,     /* cargo, reason: no try spent, and it runs alone from now on */
+    REPORT_WORKER_HUNG, /* cargo, reason: no try spent */
+    REPORT_SOLO,        /* cargo */
+    REPORT_DROPPED,     /* cargo, count of tries */
+    REPORT_OUTAGE,
+    REPORT_BREAKER_OPEN,
+    REPORT_BREAKER_GAVE_UP,
+    REPORT_RECOVERED,
+};
+
+/* The queue and the worker are their owners, as given when they were added. Pointers are loans until the next
+ * step. */
+struct action {
+    enum action_kind kind;
+    enum lane_kind lane;
+    enum destination destination;
+    enum report report;
+    enum reason reason;
+    bool multiple;
+    uint32_t count;
+    void *queue;
+    void *worker;
+    void *cargo;
+    const struct record *record;
+    uint64_t id;
+    int64_t duration_ms;
+};
+
+/* The same for two deliveries of one message. Two messages that share one may swap counts, and no worse. */
+typedef uint64_t bridge_fingerprint(void *cargo, void *context);
+
+struct bridge *bridge_new(int64_t memory_budget, bridge_fingerprint *fingerprint, void *context);
+
+/* Every worker must be gone, and every queue removed. */
+void bridge_free(struct bridge *bridge);
+
+void bridge_set_memory_budget(struct bridge *bridge, int64_t memory_budget);
+
+struct queue *bridge_add_queue(struct bridge *bridge, const struct policy *policy, void *owner);
+
+/* Its lanes must be lost. */
+void bridge_remove_queue(struct queue *queue);
+
+/* A worker that fails silently speaks a dialect in which no answer is the way to fail a job. */
+struct worker *bridge_add_worker(struct bridge *bridge, bool fails_silently, void *owner);
+
+void bridge_step(struct bridge *bridge, const struct event *event);
+bool bridge_next_action(struct bridge *bridge, struct action *action);
+
+/* When the next tick is wanted, or TIMERS_NEVER. */
+int64_t bridge_deadline_ms(const struct bridge *bridge);
+
+/* False while the bridge is over its memory budget and is putting jobs back. */
+bool bridge_wants_deliveries(const struct bridge *bridge);
+
+/* After EVENT_STOP: nothing that the queue holds needs more time. */
+bool bridge_queue_has_stopped(const struct queue *queue);
+
+/* Whether that attempt is one that the worker has yet to answer. */
+bool bridge_worker_holds(const struct worker *worker, uint64_t attempt);

@@ -1,0 +1,40 @@
+/* Looking at the core without changing it. */
+#pragma once
+
+#include "core/bridge.h"
+
+struct queue_view {
+    bool is_paused;
+    bool is_stopping;
+    bool is_in_outage;
+    bool breaker_is_open;
+    size_t workers; /* that will take jobs */
+    size_t free_credit;
+    size_t ready; /* fetched and not yet handed out */
+    size_t running;
+    size_t resting; /* waiting in memory */
+    size_t copying;
+    size_t unstored; /* held because a copy failed */
+    uint32_t window;
+};
+
+struct queue_view view_queue(const struct queue *queue);
+
+struct worker_view {
+    const char *name;
+    uint32_t credit;
+    size_t held;
+    bool is_leaving;
+    bool is_silent; /* since a timeout */
+};
+
+struct worker_view view_worker(const struct worker *worker);
+
+/* Each visits with the queue's owner: every queue that the worker serves; every job that it runs, oldest
+ * first. */
+void view_worker_queues(const struct worker *worker, void (*visit)(void *queue, void *context),
+                        void *context);
+void view_worker_jobs(const struct worker *worker,
+                      void (*visit)(void *queue, void *cargo, uint32_t attempt, int64_t started_ms,
+                                    void *context),
+                      void *context);

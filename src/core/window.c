@@ -1,0 +1,166 @@
+/* Sizing the prefetch: deep for fast jobs, shallow for slow ones, one with no worker, less for large jobs. */
+#include "core/window.h"
+
+#include "core/job.h"
+
+enum {
+    REVIEW_MS = 50,
+    IDLE_REVIEW_MS = 1000,
+    SHRINK_AFTER_MS = 2000, /* a new size takes a new consumer, so it is not changed lightly */
+    AHEAD_MS = 50,          /* how much work is fetched beyond what is running */
+    SPARE_MIN = 2,
+    SPARE_MAX = 4096,
+    CREDIT_TRUSTED = 64, /* more credit than this, which other queues may share, counts once it is used */
+    WINDOW_MAX = UINT16_MAX,
+    /* Well inside the broker's consumer timeout, which is 30 minutes by default. */
+    HAND_BACK_AFTER_MS = 2 * 60 * 1000,
+};
+
+static int64_t wanted_for_pace(const struct queue *queue)
+{
+    int64_t elapsed_ms = number_max(queue->bridge->now_ms - queue->reviewed_ms, REVIEW_MS);
+    int64_t spare =
+        number_min(SPARE_MIN + (int64_t)queue->settled_since_review * AHEAD_MS / elapsed_ms, SPARE_MAX);
+    int64_t running =
+        number_min((int64_t)queue->credit, number_max(CREDIT_TRUSTED, 4 * (int64_t)queue->running.count));
+    /* Jobs that wait for the broker must not keep valid ones out. */
+    size_t stalled = queue->copying.count + queue->unstored.count;
+
+    return running + spare + (int64_t)stalled;
+}
+
+static int64_t affordable(const struct lane *lane)
+{
+    const struct queue *queue = lane->queue;
+    int64_t room = queue->bridge->memory_budget - (queue->bridge->bytes - lane->bytes);
+
+    return queue->usual_size ? number_max(1, number_min(room / queue->usual_size, WINDOW_MAX)) : 1;
+}
+
+/* Whether the lane's window follows from the queue's state alone, and if so what it is. */
+static bool is_fixed(const struct lane *lane, int64_t *window)
+{
+    const struct queue *queue = lane->queue;
+    bool is_idle = queue->is_paused || queue->credit == 0;
+
+    /* An ordered queue keeps its consumer until it closes, or another bridge could start the next job too
+     * soon. */
+    if (queue->is_stopping && !queue->policy.ordered)
+        *window = 0;
+    else if (is_idle) /* the source always has a consumer, or an auto-delete queue would vanish */
+        *window = lane->kind == LANE_SOURCE;
+    else
+        *window = 1;
+    return queue->is_stopping || is_idle || queue->policy.ordered;
+}
+
+static int64_t next_window(struct lane *lane, int64_t for_pace)
+{
+    int64_t now_ms = lane->queue->bridge->now_ms;
+    int64_t current = lane->window;
+    int64_t fixed;
+
+    if (is_fixed(lane, &fixed)) {
+        lane->window_fitted_ms = now_ms;
+        return fixed;
+    }
+
+    int64_t most = affordable(lane);
+    int64_t wanted = number_min(for_pace + (int64_t)lane->lingering, most);
+    if (2 * wanted >= current)
+        lane->window_fitted_ms = now_ms;
+
+    bool starves = wanted > current && (current <= (int64_t)lane->queue->credit || 4 * wanted > 5 * current);
+    bool is_too_deep = now_ms - lane->window_fitted_ms >= SHRINK_AFTER_MS || 4 * current > 5 * most + 4;
+    return starves || is_too_deep ? wanted : current;
+}
+
+static void resize(struct lane *lane, int64_t for_pace)
+{
+    uint32_t window = lane->state == LANE_OPEN ? (uint32_t)next_window(lane, for_pace) : lane->window;
+
+    if (window == lane->window)
+        return;
+    lane->window = window;
+    lane->window_fitted_ms = lane->queue->bridge->now_ms;
+
+    struct action *action = model_act(lane->queue, ACTION_WINDOW);
+    action->lane = lane->kind;
+    action->count = window;
+}
+
+/* Returns whether any ready job is left. */
+static bool hand_back_stale(struct queue *queue)
+{
+    bool any_left = false;
+
+    for (enum shelf shelf = 0; shelf < SHELF_COUNT && !queue->policy.ordered; shelf++) {
+        LIST_EACH (job, &queue->ready[shelf], struct job, by_state) {
+            if (job->since_ms + HAND_BACK_AFTER_MS > queue->bridge->now_ms)
+                break;
+            job_hand_back(job);
+        }
+        any_left |= queue->ready[shelf].count > 0;
+    }
+    return any_left;
+}
+
+static void ring(struct timer *timer)
+{
+    window_review(OWNER_OF(timer, struct queue, review_timer));
+}
+
+static void review_within(struct queue *queue, int64_t delay_ms)
+{
+    queue->review_timer.ring = ring;
+    timers_set_by(&queue->bridge->timers, &queue->review_timer, queue->bridge->now_ms + delay_ms);
+}
+
+void window_review(struct queue *queue)
+{
+    int64_t now_ms = queue->bridge->now_ms;
+    int64_t for_pace = wanted_for_pace(queue);
+    bool may_change = queue->settled_since_review > 0;
+
+    for (enum lane_kind kind = LANE_SOURCE; kind <= LANE_DUE; kind++) {
+        struct lane *lane = &queue->lanes[kind];
+        resize(lane, for_pace);
+        may_change |= lane->state == LANE_OPEN && lane->window_fitted_ms < now_ms;
+    }
+    queue->reviewed_ms = now_ms;
+    queue->settled_since_review = 0;
+    if (hand_back_stale(queue) || may_change)
+        review_within(queue, IDLE_REVIEW_MS);
+}
+
+void window_note_activity(struct queue *queue)
+{
+    int64_t now_ms = queue->bridge->now_ms;
+
+    /* After a lull, the pace is measured from now. */
+    if (now_ms - queue->reviewed_ms > 2 * REVIEW_MS && queue->settled_since_review == 0)
+        queue->reviewed_ms = now_ms;
+    review_within(queue, REVIEW_MS);
+}
+
+void window_take_measure(struct job *job)
+{
+    struct lane *lane = job->lane;
+    struct queue *queue = lane->queue;
+    struct bridge *bridge = queue->bridge;
+    int64_t size = (int64_t)job->size + 1;
+    bool is_first = queue->usual_size == 0;
+
+    queue->usual_size = is_first ? size : (7 * queue->usual_size + size) / 8;
+    if (is_first)
+        review_within(queue, 0);
+
+    /* The broker sends a whole window that was sized for smaller jobs. The surplus goes back rather than wait
+     * in the socket, where it would hold up every other queue. */
+    if (bridge->bytes <= bridge->memory_budget + bridge->memory_budget / 4 || queue->policy.ordered ||
+        lane->bytes == (int64_t)job->size)
+        return;
+    job->spills = job->fate.must_move = true;
+    bridge->spilling++;
+    review_within(queue, 0);
+}
