@@ -25,6 +25,7 @@ libcommon_la_SOURCES = \
 	src/base/list.c src/base/list.h \
 	src/base/local_socket.c src/base/local_socket.h \
 	src/base/log.c src/base/log.h \
+	src/base/loop.c src/base/loop.h \
 	src/base/mailbox.c src/base/mailbox.h \
 	src/base/map.c src/base/map.h \
 	src/base/memory.c src/base/memory.h \
@@ -47,8 +48,11 @@ libbridge_la_LIBADD = libcommon.la $(PROGRAM_LIBS)
 libbridge_la_SOURCES = \
 	src/amqp/access.h \
 	src/amqp/envelope.c src/amqp/envelope.h \
+	src/amqp/errand.c src/amqp/errand.h \
 	src/amqp/field.c src/amqp/field.h \
+	src/amqp/intake.c src/amqp/intake.h \
 	src/amqp/letter.c src/amqp/letter.h \
+	src/amqp/letter_fingerprint.c \
 	src/amqp/letter_note.c \
 	src/amqp/letter_seal.c \
 	src/amqp/link.c src/amqp/link.h \
@@ -56,8 +60,10 @@ libbridge_la_SOURCES = \
 	src/amqp/message.c src/amqp/message.h \
 	src/amqp/outbox.c src/amqp/outbox.h \
 	src/amqp/property.c src/amqp/property.h \
+	src/amqp/publisher.c src/amqp/publisher.h \
 	src/amqp/rabbitmq.h \
 	src/amqp/table.c src/amqp/table.h \
+	src/amqp/tap.c src/amqp/tap.h \
 	src/amqp/tls.c src/amqp/tls.h \
 	src/amqp/topology.c src/amqp/topology.h \
 	src/amqp/url.c src/amqp/url.h \
@@ -77,11 +83,22 @@ libbridge_la_SOURCES = \
 	src/core/solo.c src/core/solo.h \
 	src/core/view.c src/core/view.h \
 	src/core/window.c src/core/window.h \
+	src/daemon/crew.c src/daemon/crew.h \
+	src/daemon/daemon.c src/daemon/daemon.h \
+	src/daemon/feed.c src/daemon/feed.h \
+	src/daemon/report.c src/daemon/report.h \
 	src/daemon/setting.c src/daemon/setting.h \
 	src/daemon/setting_table.c \
 	src/daemon/settings.c src/daemon/settings.h \
 	src/daemon/settings_file.c src/daemon/settings_file.h \
-	src/zmq/endpoint.c src/zmq/endpoint.h
+	src/daemon/supervisor.c src/daemon/supervisor.h \
+	src/daemon/wiring.c src/daemon/wiring.h \
+	src/zmq/doorman.c src/zmq/doorman.h \
+	src/zmq/endpoint.c src/zmq/endpoint.h \
+	src/zmq/gateway.c src/zmq/gateway.h \
+	src/zmq/inlet.c src/zmq/inlet.h \
+	src/zmq/port.c src/zmq/port.h \
+	src/zmq/port_bind.c
 
 nixie_LDADD = libbridge.la
 nixie_SOURCES = \
@@ -97,3 +114,9 @@ include tests/tests.am
 include src/worker/worker.am
 include src/dead/dead.am
 include tests/faults.am
+include tests/proof.am
+include src/daemon/operate.am
+include src/http/console.am
+include src/zmq/dialects.am
+include plugin/plugin.am
+include tests/bench/bench.am

@@ -73,6 +73,9 @@ bool letter_is_delivery_counter(struct bytes name);
 /* Whether the broker writes this header when it dead-letters a message. */
 bool letter_is_death_header(struct bytes name);
 
+/* The same for two deliveries of one message. It spoils the letter's headers. */
+uint64_t letter_fingerprint(struct letter *letter);
+
 /* Brings the facts up to date: the record's counts, last error and reason, and its tries added to the
  * history. */
 void letter_note(struct letter *letter, const struct record *record);

@@ -33,6 +33,7 @@ int link_check(struct link *link, int status, struct error *err)
     if (status >= 0)
         return 0;
     link->is_broken = true;
+    link->is_garbled = status == AMQP_STATUS_BAD_AMQP_DATA;
     if (status == AMQP_STATUS_HEARTBEAT_TIMEOUT)
         return error_set(err, "the broker's heartbeats stopped");
     return error_set(err, "%s", amqp_error_string2(status));
@@ -69,6 +70,12 @@ int link_read(struct link *link, int64_t timeout_ms, amqp_frame_t *frame, struct
 void link_release(struct link *link, const amqp_frame_t *frame)
 {
     amqp_maybe_release_buffers_on_channel(link->state, frame->channel);
+}
+
+bool link_has_buffered(const struct link *link)
+{
+    /* What OpenSSL has read ahead cannot be seen from here. */
+    return link->is_secure || amqp_data_in_buffer(link->state) || amqp_frames_enqueued(link->state);
 }
 
 int link_accept_close(struct link *link, amqp_channel_t channel, const amqp_channel_close_t *close,

@@ -21,6 +21,8 @@ struct link {
     char *address;    /* "amqp://user@host:port/vhost", fit for a log */
     size_t frame_max; /* as agreed */
     bool is_broken;   /* it can only be freed */
+    bool is_garbled;  /* it broke on a frame that rabbitmq-c cannot decode */
+    bool is_secure;
     bool chores_are_open;
     struct tls_findings tls;
 };
@@ -44,6 +46,9 @@ int link_fd(const struct link *link);
  * The frame is a loan until link_release. Heartbeats go out only inside this and link_call. */
 int link_read(struct link *link, int64_t timeout_ms, amqp_frame_t *frame, struct error *err);
 void link_release(struct link *link, const amqp_frame_t *frame);
+
+/* Whether link_read may have a frame even though the descriptor is not readable. */
+bool link_has_buffered(const struct link *link);
 
 /* Sends a method and does not wait for the answer. */
 int link_send(struct link *link, amqp_channel_t channel, amqp_method_number_t method, void *fields,

@@ -139,6 +139,7 @@ static struct link *link_for(const struct access *access, const struct url *url)
 
     link->state = memory_checked(amqp_new_connection());
     link->is_broken = true;
+    link->is_secure = url->secure;
     link->address = memory_format("%s://%s%s%s:%d/%s", url->secure ? "amqps" : "amqp",
                                   has_user ? url->user : "", has_user ? "@" : "", url->host, url->port,
                                   strcmp(url->vhost, "/") == 0 ? "" : url->vhost);

@@ -9,5 +9,11 @@ struct random_id {
 
 uint64_t random_number(void);
 
+/* From 0 to one less than limit. */
+static inline uint64_t random_below(uint64_t limit)
+{
+    return random_number() % limit;
+}
+
 /* 128 bits in hexadecimal. */
 struct random_id random_id(void);

@@ -86,7 +86,7 @@ static void remove_worker(struct worker *worker, uint64_t first_unsent)
     free(worker);
 }
 
-static void take_remark(const struct event *event)
+static void take_remark(const struct bridge_event *event)
 {
     struct worker *worker = event->worker;
     const struct remark *remark = event->remark;
@@ -124,7 +124,7 @@ static void stop(struct queue *queue, int64_t grace_ms)
         lane_reconsider(&queue->lanes[kind]);
 }
 
-static void take_event(struct bridge *bridge, const struct event *event)
+static void take_event(struct bridge *bridge, const struct bridge_event *event)
 {
     struct queue *queue = event->queue;
 
@@ -176,7 +176,7 @@ static void take_event(struct bridge *bridge, const struct event *event)
     }
 }
 
-void bridge_step(struct bridge *bridge, const struct event *event)
+void bridge_step(struct bridge *bridge, const struct bridge_event *event)
 {
     assert(bridge->actions_taken == bridge->action_count);
     bridge->actions_taken = bridge->action_count = 0;

@@ -63,7 +63,7 @@ struct delivery {
     struct counts counts; /* zero on the source */
 };
 
-struct event {
+struct bridge_event {
     enum event_kind kind;
     int64_t now_ms;
     int64_t wall_ms;
@@ -138,7 +138,7 @@ void bridge_remove_queue(struct queue *queue);
 /* A worker that fails silently speaks a dialect in which no answer is the way to fail a job. */
 struct worker *bridge_add_worker(struct bridge *bridge, bool fails_silently, void *owner);
 
-void bridge_step(struct bridge *bridge, const struct event *event);
+void bridge_step(struct bridge *bridge, const struct bridge_event *event);
 bool bridge_next_action(struct bridge *bridge, struct action *action);
 
 /* When the next tick is wanted, or TIMERS_NEVER. */

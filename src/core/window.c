@@ -11,10 +11,23 @@ enum {
     SPARE_MIN = 2,
     SPARE_MAX = 4096,
     CREDIT_TRUSTED = 64, /* more credit than this, which other queues may share, counts once it is used */
+    STALLED_AFTER_MS = 500,
+    STALLED_MAX = 8192,
     WINDOW_MAX = UINT16_MAX,
     /* Well inside the broker's consumer timeout, which is 30 minutes by default. */
     HAND_BACK_AFTER_MS = 2 * 60 * 1000,
 };
+
+/* Jobs whose copies the broker is not taking must not keep valid ones out. */
+static int64_t stalled_count(const struct queue *queue)
+{
+    const struct job *oldest = LIST_FIRST_OF(&queue->copying, struct job, by_state);
+    bool is_slow = oldest && queue->bridge->now_ms - oldest->since_ms >= STALLED_AFTER_MS;
+
+    if (!is_slow && queue->unstored.count == 0)
+        return 0;
+    return number_min((int64_t)(queue->copying.count + queue->unstored.count), STALLED_MAX);
+}
 
 static int64_t wanted_for_pace(const struct queue *queue)
 {
@@ -23,10 +36,8 @@ static int64_t wanted_for_pace(const struct queue *queue)
         number_min(SPARE_MIN + (int64_t)queue->settled_since_review * AHEAD_MS / elapsed_ms, SPARE_MAX);
     int64_t running =
         number_min((int64_t)queue->credit, number_max(CREDIT_TRUSTED, 4 * (int64_t)queue->running.count));
-    /* Jobs that wait for the broker must not keep valid ones out. */
-    size_t stalled = queue->copying.count + queue->unstored.count;
 
-    return running + spare + (int64_t)stalled;
+    return running + spare + stalled_count(queue);
 }
 
 static int64_t affordable(const struct lane *lane)
@@ -120,7 +131,7 @@ void window_review(struct queue *queue)
 {
     int64_t now_ms = queue->bridge->now_ms;
     int64_t for_pace = wanted_for_pace(queue);
-    bool may_change = queue->settled_since_review > 0;
+    bool may_change = queue->settled_since_review > 0 || queue->copying.count > 0;
 
     for (enum lane_kind kind = LANE_SOURCE; kind <= LANE_DUE; kind++) {
         struct lane *lane = &queue->lanes[kind];

@@ -109,6 +109,8 @@ static int add_queue(const struct loader *loader, struct queue_settings queue, c
     queue.name = settings_keep(settings, memory_text(bytes_of(name)));
     if (!queue.dead_routing_key)
         queue.dead_routing_key = queue.name;
+    if (!queue.dead_name)
+        queue.dead_name = settings_keep(settings, memory_format("%s.dead", name));
     settings->queues[settings->queue_count++] = queue;
     return 0;
 }

@@ -18,7 +18,14 @@ struct queue_settings {
     struct policy policy;
     const char *dead_exchange;
     const char *dead_routing_key;
+    const char *dead_zmq;
+    const char *dead_name;
     struct texts allow_keys;
+    struct texts connect_rpc;
+    struct texts connect_rep;
+    int64_t responder_credit;
+    const char *retry_prefix;
+    const char *reject_prefix;
 };
 
 /* A text that is not set is NULL. */
@@ -26,8 +33,10 @@ struct settings {
     struct access access;
     const char *runtime_dir;
     struct texts listen;
+    struct texts listen_mdp;
     const char *curve_key_file;
     bool trust_network;
+    bool stop_with_input;
     int64_t grace_ms;
     int64_t memory_budget;
     int log_level;

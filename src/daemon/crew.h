@@ -1,0 +1,22 @@
+/* The workers: joining each of the gateway's peers to a worker in the core. */
+#pragma once
+
+#include "daemon/wiring.h"
+
+/* One of the crew. */
+struct hand {
+    struct list_node node;
+    struct daemon *daemon;
+    struct peer *peer;
+    struct worker *worker;
+    bool is_announced;
+};
+
+/* What the settings for workers get wrong together. */
+int crew_check(const struct settings *settings, struct error *err);
+
+/* Makes daemon->gateway. */
+int crew_start(struct daemon *daemon, struct error *err);
+
+/* Call it whenever feeds have been added or removed, or have new settings. */
+void crew_follow_settings(struct daemon *daemon);

@@ -1,0 +1,263 @@
+/* Starting, the event loop, and stopping. */
+#include "daemon/daemon.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/memory.h"
+#include "base/number.h"
+#include "base/quantity.h"
+#include "base/timers.h"
+#include "daemon/crew.h"
+#include "daemon/feed.h"
+#include "daemon/supervisor.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    PARKING_MS = 3000, /* after the grace, for the broker to confirm the last copies */
+    SUMMARY_MS = 1000,
+};
+
+enum wake {
+    WAKE_PUBLISHER,
+    WAKE_DEADLINE,
+    WAKE_SUMMARY,
+    WAKE_SIGTERM,
+    WAKE_SIGINT,
+    WAKE_INPUT,
+    WAKE_COUNT
+};
+
+struct process {
+    struct daemon daemon;
+    struct event *events[WAKE_COUNT];
+    bool woken[WAKE_COUNT];
+    int64_t deadline_ms; /* that the timer is set for */
+    int64_t give_up_ms;
+};
+
+int daemon_check(const struct settings *settings, struct error *err)
+{
+    return crew_check(settings, err);
+}
+
+static void take_connected(void *context, const char *address)
+{
+    struct daemon *daemon = context;
+
+    log_info(NULL, "connected to %s", address);
+    daemon->has_connected = true;
+    LIST_EACH (feed, &daemon->feeds, struct feed, node)
+        feed_mend(feed);
+}
+
+static void take_lost(void *context, const char *cause)
+{
+    struct daemon *daemon = context;
+
+    log_error(NULL, "lost the connection to the broker (%s); reconnecting", cause);
+    /* The jobs being copied will be redelivered, so their copies would be duplicates. */
+    publisher_abandon(daemon->publisher);
+}
+
+static void take_dial_failure(void *context, const char *cause, bool was_refused)
+{
+    struct daemon *daemon = context;
+
+    /* At the start it is a mistake in the settings. Later it may be a password that is being changed. */
+    daemon->has_failed |= was_refused && !daemon->has_connected;
+    log_error(NULL, "%s%s", cause, daemon->has_failed ? "" : "; trying again");
+}
+
+static struct event_base *event_base_new_precise(void)
+{
+    struct event_config *config = memory_checked(event_config_new());
+
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK);
+
+    struct event_base *base = memory_checked(event_base_new_with_config(config));
+    event_config_free(config);
+    return base;
+}
+
+/* Each worker takes a descriptor, and libzmq aborts when they run out. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static void read_clocks(struct daemon *daemon)
+{
+    daemon->now_ms = clock_now_ms();
+    daemon->wall_ms = clock_wall_ms();
+}
+
+static int start(struct process *process, struct error *err)
+{
+    struct daemon *daemon = &process->daemon;
+    const struct settings *settings = daemon->settings;
+    struct intake_handlers broker = {
+        daemon, take_connected, take_lost, take_dial_failure, feed_take_news, feed_take_message,
+    };
+
+    process->events[WAKE_SIGTERM] = loop_catch(daemon->base, SIGTERM, &process->woken[WAKE_SIGTERM]);
+    process->events[WAKE_SIGINT] = loop_catch(daemon->base, SIGINT, &process->woken[WAKE_SIGINT]);
+    process->events[WAKE_SUMMARY] = loop_pulse(daemon->base, SUMMARY_MS, &process->woken[WAKE_SUMMARY]);
+    process->events[WAKE_DEADLINE] = loop_alarm(daemon->base, &process->woken[WAKE_DEADLINE]);
+    if (crew_start(daemon, err) < 0)
+        return -1;
+
+    daemon->publisher = publisher_new(&settings->access);
+    process->events[WAKE_PUBLISHER] =
+        loop_watch(daemon->base, publisher_fd(daemon->publisher), &process->woken[WAKE_PUBLISHER]);
+    daemon->intake = intake_new(daemon->base, &settings->access, &broker);
+    for (size_t i = 0; i < settings->queue_count; i++)
+        feed_new(daemon, &settings->queues[i]);
+    crew_follow_settings(daemon);
+    if (settings->stop_with_input)
+        process->events[WAKE_INPUT] = loop_watch(daemon->base, STDIN_FILENO, &process->woken[WAKE_INPUT]);
+    supervisor_notify("READY=1");
+    return 0;
+}
+
+/* A second signal ends the grace. */
+static void begin_stop(struct process *process)
+{
+    struct daemon *daemon = &process->daemon;
+    int64_t grace_ms = daemon->is_stopping ? 0 : daemon->settings->grace_ms;
+
+    log_info(NULL, "stopping; running jobs have %s to finish", quantity_format_ms(grace_ms).text);
+    supervisor_notify("STOPPING=1");
+    daemon->is_stopping = true;
+    process->give_up_ms = number_min(process->give_up_ms, daemon->now_ms + grace_ms + PARKING_MS);
+    LIST_EACH (feed, &daemon->feeds, struct feed, node)
+        feed_stop(feed, grace_ms);
+}
+
+static void reap_feeds(struct process *process)
+{
+    struct daemon *daemon = &process->daemon;
+
+    LIST_EACH (feed, &daemon->feeds, struct feed, node) {
+        if (feed->is_stopping && feed_has_stopped(feed)) {
+            feed_free(feed);
+        } else if (daemon->now_ms >= process->give_up_ms) {
+            log_warning(feed->name,
+                        "the broker did not take back the last jobs in time; it will redeliver them");
+            feed_free(feed);
+        }
+    }
+}
+
+static bool every_queue_is_refused(const struct daemon *daemon)
+{
+    LIST_EACH (feed, &daemon->feeds, struct feed, node)
+        if (feed->trouble != TROUBLE_REFUSED)
+            return false;
+    return daemon->feeds.count > 0;
+}
+
+static void take_turn(struct process *process)
+{
+    struct daemon *daemon = &process->daemon;
+
+    read_clocks(daemon);
+    if (loop_take(&process->woken[WAKE_SIGTERM]) || loop_take(&process->woken[WAKE_SIGINT]))
+        begin_stop(process);
+    if (loop_take(&process->woken[WAKE_INPUT]) && event_del(process->events[WAKE_INPUT]) == 0 &&
+        !daemon->is_stopping)
+        begin_stop(process);
+    if (loop_take(&process->woken[WAKE_PUBLISHER]))
+        wiring_collect(daemon);
+    intake_poll(daemon->intake, bridge_wants_deliveries(daemon->bridge));
+    /* Verdicts come before the tick, so that a bridge that was held up blames nobody for it. */
+    gateway_poll(daemon->gateway);
+    if (bridge_deadline_ms(daemon->bridge) <= daemon->now_ms)
+        wiring_step(daemon, (struct bridge_event){ .kind = EVENT_TICK });
+    publisher_flush(daemon->publisher);
+
+    if (daemon->stopping_feed_count)
+        reap_feeds(process);
+    if (loop_take(&process->woken[WAKE_SUMMARY])) {
+        log_summarise();
+        supervisor_notify("WATCHDOG=1");
+    }
+    daemon->has_failed |= !daemon->has_served && every_queue_is_refused(daemon);
+}
+
+static void sleep_until_needed(struct process *process)
+{
+    struct daemon *daemon = &process->daemon;
+    int64_t deadline_ms = number_min(bridge_deadline_ms(daemon->bridge), process->give_up_ms);
+    bool has_rung = loop_take(&process->woken[WAKE_DEADLINE]);
+
+    if (deadline_ms != TIMERS_NEVER && (deadline_ms != process->deadline_ms || has_rung))
+        loop_start_timer(process->events[WAKE_DEADLINE], deadline_ms - daemon->now_ms);
+    process->deadline_ms = deadline_ms;
+
+    bool has_input = intake_has_input(daemon->intake, bridge_wants_deliveries(daemon->bridge)) ||
+                     gateway_has_input(daemon->gateway);
+    event_base_loop(daemon->base, EVLOOP_ONCE | (has_input ? EVLOOP_NONBLOCK : 0));
+}
+
+/* Returns whether every thread has ended. */
+static bool finish(struct process *process)
+{
+    struct daemon *daemon = &process->daemon;
+    bool threads_ended = true;
+
+    LIST_EACH (feed, &daemon->feeds, struct feed, node)
+        feed_free(feed);
+    for (enum wake wake = 0; wake < WAKE_COUNT; wake++)
+        if (process->events[wake])
+            event_free(process->events[wake]);
+    if (daemon->gateway) {
+        threads_ended &= intake_free(daemon->intake);
+        threads_ended &= publisher_free(daemon->publisher);
+        gateway_free(daemon->gateway);
+    }
+    bridge_free(daemon->bridge);
+    event_base_free(daemon->base);
+    map_fini(&daemon->feeds_by_name);
+    letter_fini(&daemon->letter);
+    buffer_fini(&daemon->lines);
+    return threads_ended;
+}
+
+int daemon_run(const struct settings *settings)
+{
+    struct process process = { .daemon.settings = settings, .give_up_ms = TIMERS_NEVER };
+    struct daemon *daemon = &process.daemon;
+    struct error err;
+
+    log_configure((enum log_level)settings->log_level, (enum log_format)settings->log_format);
+    raise_descriptor_limit();
+    daemon->base = event_base_new_precise();
+    daemon->bridge = bridge_new(settings->memory_budget, wiring_fingerprint, daemon);
+    letter_init(&daemon->letter);
+    read_clocks(daemon);
+    if (start(&process, &err) < 0) {
+        log_error(NULL, "%s", err.text);
+        daemon->has_failed = true;
+    }
+    while (!daemon->has_failed && !(daemon->is_stopping && daemon->feeds.count == 0)) {
+        sleep_until_needed(&process);
+        take_turn(&process);
+    }
+
+    bool threads_ended = finish(&process);
+    log_flush();
+    if (!daemon->has_failed)
+        log_info(NULL, "stopped");
+    /* A thread that is blocked by an alarm or in a dial would outlive the settings, and OpenSSL's exit
+     * handler. */
+    if (!threads_ended)
+        _exit(daemon->has_failed);
+    return daemon->has_failed ? -1 : 0;
+}

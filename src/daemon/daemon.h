@@ -1,0 +1,11 @@
+/* The bridge process. */
+#pragma once
+
+#include "daemon/settings.h"
+
+/* What the settings get wrong together, short of binding or connecting. */
+int daemon_check(const struct settings *settings, struct error *err);
+
+/* Runs until SIGTERM or SIGINT and returns 0, or logs why it cannot and returns -1.
+ * If a thread is stuck on the broker at the end, it exits the process itself, with the matching status. */
+int daemon_run(const struct settings *settings);

@@ -1,0 +1,50 @@
+/* The parts of a running bridge, and the passing of events and actions between the core and the rest. */
+#pragma once
+
+#include "amqp/intake.h"
+#include "amqp/publisher.h"
+#include "base/buffer.h"
+#include "base/map.h"
+#include "core/bridge.h"
+#include "daemon/settings.h"
+#include "zmq/gateway.h"
+
+struct daemon {
+    const struct settings *settings;
+    struct event_base *base;
+    struct bridge *bridge;
+    struct intake *intake;
+    struct publisher *publisher;
+    struct gateway *gateway;
+    struct list feeds;
+    struct map feeds_by_name;
+    size_t stopping_feed_count;
+    struct list hands;
+
+    int64_t now_ms; /* as of this turn of the loop */
+    int64_t wall_ms;
+    bool has_connected;
+    bool has_served;
+    bool has_failed;
+    bool is_stopping;
+
+    /* For the job in hand. */
+    struct letter letter;
+    struct buffer lines;
+};
+
+/* Stamps the event, gives it to the core, and performs what follows. */
+void wiring_step(struct daemon *daemon, struct bridge_event event);
+
+/* Handles what the publisher has brought back. */
+void wiring_collect(struct daemon *daemon);
+
+bridge_fingerprint wiring_fingerprint;
+
+/* Opens a job's message in daemon->letter. */
+struct letter *wiring_open(struct daemon *daemon, const struct message *message);
+
+static inline enum letter_trust wiring_trust(const struct message *message)
+{
+    return message->is_stored ? LETTER_AS_STORED : LETTER_AS_PUBLISHED;
+}

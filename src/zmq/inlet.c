@@ -1,0 +1,75 @@
+/* Reading whole messages without blocking. The socket's descriptor only says that something may have changed,
+ * and any call on the socket can use that signal up, so the socket is read until it is empty. */
+#include "zmq/inlet.h"
+
+#include "base/loop.h"
+#include "base/memory.h"
+
+#include <errno.h>
+
+void inlet_set(struct inlet *inlet, int option, int value)
+{
+    zmq_setsockopt(inlet->socket, option, &value, sizeof value);
+}
+
+void inlet_init(struct inlet *inlet, struct event_base *base, void *context, int type)
+{
+    int fd = -1;
+
+    *inlet = (struct inlet){ .socket = memory_checked(zmq_socket(context, type)), .may_have_input = true };
+    inlet_set(inlet, ZMQ_LINGER, 0);
+    zmq_getsockopt(inlet->socket, ZMQ_FD, &fd, &(size_t){ sizeof fd });
+    inlet->event = loop_watch(base, fd, &inlet->may_have_input);
+    for (size_t i = 0; i < COUNT_OF(inlet->parts); i++)
+        zmq_msg_init(&inlet->parts[i]);
+}
+
+void inlet_fini(struct inlet *inlet)
+{
+    if (!inlet->socket)
+        return;
+    for (size_t i = 0; i < COUNT_OF(inlet->parts); i++)
+        zmq_msg_close(&inlet->parts[i]);
+    event_free(inlet->event);
+    zmq_close(inlet->socket);
+    inlet->socket = NULL;
+}
+
+static void drop_parts(struct inlet *inlet)
+{
+    for (size_t i = 0; i < inlet->frame_count && i < COUNT_OF(inlet->parts); i++) {
+        zmq_msg_close(&inlet->parts[i]);
+        zmq_msg_init(&inlet->parts[i]);
+    }
+    inlet->frame_count = 0;
+}
+
+bool inlet_read(struct inlet *inlet)
+{
+    drop_parts(inlet);
+    while (inlet->may_have_input) {
+        size_t index = inlet->frame_count < INLET_FRAMES_MAX ? inlet->frame_count : INLET_FRAMES_MAX;
+        zmq_msg_t *part = &inlet->parts[index];
+
+        if (zmq_msg_recv(part, inlet->socket, ZMQ_DONTWAIT) < 0) {
+            inlet->may_have_input = errno == EINTR;
+            continue;
+        }
+        if (inlet->frame_count++ < INLET_FRAMES_MAX)
+            inlet->frames[index] = (struct bytes){ zmq_msg_data(part), zmq_msg_size(part) };
+        if (!zmq_msg_more(part))
+            return true;
+    }
+    return false;
+}
+
+bool inlet_send(struct inlet *inlet, struct bytes frame, bool more)
+{
+    int status;
+
+    inlet->may_have_input = true;
+    do
+        status = zmq_send(inlet->socket, frame.data, frame.size, ZMQ_DONTWAIT | (more ? ZMQ_SNDMORE : 0));
+    while (status < 0 && errno == EINTR);
+    return status >= 0;
+}
