@@ -117,3 +117,15 @@ void crew_follow_settings(struct daemon *daemon)
 {
     gateway_greet_all(daemon->gateway);
 }
+
+void crew_take_dead_letter(struct feed *feed, const struct errand *errand)
+{
+    (void)feed;
+    (void)errand;
+}
+
+uint64_t crew_skipped_copies(const struct feed *feed)
+{
+    (void)feed;
+    return 0;
+}

@@ -20,3 +20,11 @@ int crew_start(struct daemon *daemon, struct error *err);
 
 /* Call it whenever feeds have been added or removed, or have new settings. */
 void crew_follow_settings(struct daemon *daemon);
+
+struct feed;
+
+/* Call it once a dead letter's durable copy is confirmed. */
+void crew_take_dead_letter(struct feed *feed, const struct errand *errand);
+
+/* How many of the feed's dead letters were not pushed to its ZeroMQ reader. */
+uint64_t crew_skipped_copies(const struct feed *feed);
