@@ -8,7 +8,7 @@ static enum status run_bridge(const struct invocation *invocation)
 
     if (daemon_check(invocation->settings, &err) < 0)
         return command_fail(STATUS_USAGE, "%s", err.text);
-    return daemon_run(invocation->settings) < 0 ? STATUS_FAILED : STATUS_OK;
+    return daemon_run(invocation->settings, &invocation->sources) < 0 ? STATUS_FAILED : STATUS_OK;
 }
 
 const struct command run_commands[] = {

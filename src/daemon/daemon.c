@@ -9,7 +9,9 @@
 #include "base/quantity.h"
 #include "base/timers.h"
 #include "daemon/crew.h"
+#include "daemon/desk.h"
 #include "daemon/feed.h"
+#include "daemon/reload.h"
 #include "daemon/supervisor.h"
 
 #include <signal.h>
@@ -27,12 +29,15 @@ enum wake {
     WAKE_SUMMARY,
     WAKE_SIGTERM,
     WAKE_SIGINT,
+    WAKE_SIGHUP,
     WAKE_INPUT,
     WAKE_COUNT
 };
 
 struct process {
     struct daemon daemon;
+    struct reload reload;
+    struct desk *desk;
     struct event *events[WAKE_COUNT];
     bool woken[WAKE_COUNT];
     int64_t deadline_ms; /* that the timer is set for */
@@ -49,6 +54,9 @@ static void take_connected(void *context, const char *address)
     struct daemon *daemon = context;
 
     log_info(NULL, "connected to %s", address);
+    free(daemon->broker_address);
+    daemon->broker_address = memory_text(bytes_of(address));
+    daemon->reconnects += daemon->has_connected;
     daemon->has_connected = true;
     LIST_EACH (feed, &daemon->feeds, struct feed, node)
         feed_mend(feed);
@@ -58,7 +66,8 @@ static void take_lost(void *context, const char *cause)
 {
     struct daemon *daemon = context;
 
-    log_error(NULL, "lost the connection to the broker (%s); reconnecting", cause);
+    error_set(&daemon->broker_fault, "lost the connection to the broker (%s)", cause);
+    log_error(NULL, "%s; reconnecting", daemon->broker_fault.text);
     /* The jobs being copied will be redelivered, so their copies would be duplicates. */
     publisher_abandon(daemon->publisher);
 }
@@ -69,6 +78,7 @@ static void take_dial_failure(void *context, const char *cause, bool was_refused
 
     /* At the start it is a mistake in the settings. Later it may be a password that is being changed. */
     daemon->has_failed |= was_refused && !daemon->has_connected;
+    error_set(&daemon->broker_fault, "%s", cause);
     log_error(NULL, "%s%s", cause, daemon->has_failed ? "" : "; trying again");
 }
 
@@ -92,12 +102,6 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
-static void read_clocks(struct daemon *daemon)
-{
-    daemon->now_ms = clock_now_ms();
-    daemon->wall_ms = clock_wall_ms();
-}
-
 static int start(struct process *process, struct error *err)
 {
     struct daemon *daemon = &process->daemon;
@@ -108,6 +112,7 @@ static int start(struct process *process, struct error *err)
 
     process->events[WAKE_SIGTERM] = loop_catch(daemon->base, SIGTERM, &process->woken[WAKE_SIGTERM]);
     process->events[WAKE_SIGINT] = loop_catch(daemon->base, SIGINT, &process->woken[WAKE_SIGINT]);
+    process->events[WAKE_SIGHUP] = loop_catch(daemon->base, SIGHUP, &process->woken[WAKE_SIGHUP]);
     process->events[WAKE_SUMMARY] = loop_pulse(daemon->base, SUMMARY_MS, &process->woken[WAKE_SUMMARY]);
     process->events[WAKE_DEADLINE] = loop_alarm(daemon->base, &process->woken[WAKE_DEADLINE]);
     if (crew_start(daemon, err) < 0)
@@ -117,9 +122,9 @@ static int start(struct process *process, struct error *err)
     process->events[WAKE_PUBLISHER] =
         loop_watch(daemon->base, publisher_fd(daemon->publisher), &process->woken[WAKE_PUBLISHER]);
     daemon->intake = intake_new(daemon->base, &settings->access, &broker);
-    for (size_t i = 0; i < settings->queue_count; i++)
-        feed_new(daemon, &settings->queues[i]);
-    crew_follow_settings(daemon);
+    if (!(process->desk = desk_new(daemon, err)))
+        return -1;
+    reload_follow(&process->reload);
     if (settings->stop_with_input)
         process->events[WAKE_INPUT] = loop_watch(daemon->base, STDIN_FILENO, &process->woken[WAKE_INPUT]);
     supervisor_notify("READY=1");
@@ -143,6 +148,7 @@ static void begin_stop(struct process *process)
 static void reap_feeds(struct process *process)
 {
     struct daemon *daemon = &process->daemon;
+    size_t count = daemon->feeds.count;
 
     LIST_EACH (feed, &daemon->feeds, struct feed, node) {
         if (feed->is_stopping && feed_has_stopped(feed)) {
@@ -153,6 +159,8 @@ static void reap_feeds(struct process *process)
             feed_free(feed);
         }
     }
+    if (daemon->feeds.count < count && !daemon->is_stopping)
+        reload_follow(&process->reload);
 }
 
 static bool every_queue_is_refused(const struct daemon *daemon)
@@ -167,12 +175,14 @@ static void take_turn(struct process *process)
 {
     struct daemon *daemon = &process->daemon;
 
-    read_clocks(daemon);
+    wiring_read_clocks(daemon);
     if (loop_take(&process->woken[WAKE_SIGTERM]) || loop_take(&process->woken[WAKE_SIGINT]))
         begin_stop(process);
     if (loop_take(&process->woken[WAKE_INPUT]) && event_del(process->events[WAKE_INPUT]) == 0 &&
         !daemon->is_stopping)
         begin_stop(process);
+    if (loop_take(&process->woken[WAKE_SIGHUP]) && !daemon->is_stopping)
+        reload_run(&process->reload);
     if (loop_take(&process->woken[WAKE_PUBLISHER]))
         wiring_collect(daemon);
     intake_poll(daemon->intake, bridge_wants_deliveries(daemon->bridge));
@@ -186,9 +196,13 @@ static void take_turn(struct process *process)
         reap_feeds(process);
     if (loop_take(&process->woken[WAKE_SUMMARY])) {
         log_summarise();
+        LIST_EACH (feed, &daemon->feeds, struct feed, node)
+            state_review(feed);
         supervisor_notify("WATCHDOG=1");
     }
-    daemon->has_failed |= !daemon->has_served && every_queue_is_refused(daemon);
+    /* Under the plugin nobody reads the exit status, and the cure may come by a reload. */
+    if (!daemon->has_served && !daemon->settings->stop_with_input)
+        daemon->has_failed |= every_queue_is_refused(daemon);
 }
 
 static void sleep_until_needed(struct process *process)
@@ -210,7 +224,7 @@ static void sleep_until_needed(struct process *process)
 static bool finish(struct process *process)
 {
     struct daemon *daemon = &process->daemon;
-    bool threads_ended = true;
+    bool threads_ended = desk_free(process->desk);
 
     LIST_EACH (feed, &daemon->feeds, struct feed, node)
         feed_free(feed);
@@ -227,12 +241,16 @@ static bool finish(struct process *process)
     map_fini(&daemon->feeds_by_name);
     letter_fini(&daemon->letter);
     buffer_fini(&daemon->lines);
+    free(daemon->broker_address);
+    reload_fini(&process->reload);
     return threads_ended;
 }
 
-int daemon_run(const struct settings *settings)
+int daemon_run(const struct settings *settings, const struct settings_sources *sources)
 {
-    struct process process = { .daemon.settings = settings, .give_up_ms = TIMERS_NEVER };
+    struct process process = { .daemon.settings = settings,
+                               .reload = { &process.daemon, sources },
+                               .give_up_ms = TIMERS_NEVER };
     struct daemon *daemon = &process.daemon;
     struct error err;
 
@@ -241,7 +259,9 @@ int daemon_run(const struct settings *settings)
     daemon->base = event_base_new_precise();
     daemon->bridge = bridge_new(settings->memory_budget, wiring_fingerprint, daemon);
     letter_init(&daemon->letter);
-    read_clocks(daemon);
+    wiring_read_clocks(daemon);
+    daemon->started_wall_ms = daemon->wall_ms;
+    error_set(&daemon->broker_fault, "connecting to the broker");
     if (start(&process, &err) < 0) {
         log_error(NULL, "%s", err.text);
         daemon->has_failed = true;

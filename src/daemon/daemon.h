@@ -6,6 +6,7 @@
 /* What the settings get wrong together, short of binding or connecting. */
 int daemon_check(const struct settings *settings, struct error *err);
 
-/* Runs until SIGTERM or SIGINT and returns 0, or logs why it cannot and returns -1.
+/* Runs until SIGTERM or SIGINT and returns 0, or logs why it cannot and returns -1. SIGHUP
+ * loads the sources again.
  * If a thread is stuck on the broker at the end, it exits the process itself, with the matching status. */
-int daemon_run(const struct settings *settings);
+int daemon_run(const struct settings *settings, const struct settings_sources *sources);

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "base/quantity.h"
+#include "base/utf8.h"
 
 enum {
     MEND_DELAY_FIRST_MS = 100,
@@ -45,6 +46,7 @@ struct feed *feed_new(struct daemon *daemon, const struct queue_settings *settin
     feed->name = memory_text(bytes_of(settings->name));
     feed->queue = bridge_add_queue(daemon->bridge, &settings->policy, feed);
     feed->route = route_new(feed->name, settings->dead_exchange, settings->dead_routing_key);
+    feed->depths = (struct depths){ .ready = -1, .waiting = -1, .dead = -1 };
     feed->mend_timer = memory_checked(evtimer_new(daemon->base, mend_on_time, feed));
     for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
         struct feed_lane *lane = &feed->lanes[kind];
@@ -94,6 +96,31 @@ struct feed *feed_find(const struct daemon *daemon, struct bytes name)
         if (bytes_are(name, feed->name))
             return feed;
     return NULL;
+}
+
+struct feed *feed_require(const struct daemon *daemon, const char *name, struct error *err)
+{
+    struct feed *feed = feed_find(daemon, bytes_of(name));
+
+    if (!feed)
+        error_set(err, "the bridge does not serve the queue \"%.*s\"",
+                  BYTES_PRINT(utf8_cut(bytes_of(name), UINT8_MAX)));
+    return feed;
+}
+
+void feed_change(struct feed *feed, const struct queue_settings *settings)
+{
+    const struct route *route = feed->route;
+
+    feed->settings = settings;
+    /* Copies that are under way hold on to the old route. */
+    if (strcmp(route->dead_exchange, settings->dead_exchange) != 0 ||
+        strcmp(route->dead_routing_key, settings->dead_routing_key) != 0) {
+        route_release(feed->route);
+        feed->route = route_new(feed->name, settings->dead_exchange, settings->dead_routing_key);
+    }
+    wiring_step(feed->daemon,
+                (struct bridge_event){ EVENT_POLICY, .queue = feed->queue, .policy = &settings->policy });
 }
 
 static void mend_soon(struct feed *feed)
@@ -172,11 +199,18 @@ void feed_take_declared(struct feed *feed, const struct errand *errand)
     }
 }
 
+static void note_source_alive(struct feed *feed)
+{
+    feed->state.delivered_ms = feed->daemon->now_ms;
+    feed->state.is_passed_over = false;
+}
+
 static void start_serving(struct feed *feed)
 {
     const struct policy *policy = &feed->settings->policy;
 
     feed->is_serving = feed->daemon->has_served = true;
+    note_source_alive(feed);
     feed->mend_delay_ms = 0;
     feed->trouble = TROUBLE_NONE;
     feed->trouble_text.text[0] = '\0';
@@ -280,10 +314,12 @@ void feed_take_message(void *owner, struct message *message)
     };
 
     message->is_stored = lane->kind != LANE_SOURCE;
-    if (message->is_stored)
+    if (message->is_stored) {
         delivery.counts = wiring_open(feed->daemon, message)->facts.counts;
-    else
+    } else {
         delivery.came_home = has_come_home(feed, message);
+        note_source_alive(feed);
+    }
     wiring_step(feed->daemon, (struct bridge_event){ EVENT_DELIVERY, .queue = feed->queue, .lane = lane->kind,
                                                      .delivery = &delivery });
 }

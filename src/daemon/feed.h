@@ -1,6 +1,9 @@
 /* One source queue as the process serves it: getting its lanes open, and keeping them so. */
 #pragma once
 
+#include "daemon/figures.h"
+#include "daemon/state.h"
+#include "daemon/stock.h"
 #include "daemon/wiring.h"
 
 struct feed_lane {
@@ -37,6 +40,10 @@ struct feed {
     int64_t mend_delay_ms;
     enum trouble trouble;
     struct error trouble_text;
+
+    struct state state;
+    struct depths depths;
+    struct figures figures;
 };
 
 /* The settings must outlive the feed. */
@@ -46,6 +53,12 @@ struct feed *feed_new(struct daemon *daemon, const struct queue_settings *settin
 void feed_free(struct feed *feed);
 
 struct feed *feed_find(const struct daemon *daemon, struct bytes name);
+
+/* The same, with an error for an operator if there is none. */
+struct feed *feed_require(const struct daemon *daemon, const char *name, struct error *err);
+
+/* Takes new settings for the same queue, and has no more use for the old. */
+void feed_change(struct feed *feed, const struct queue_settings *settings);
 
 /* Declares what may be missing, and opens what is closed. */
 void feed_mend(struct feed *feed);

@@ -1,4 +1,4 @@
-/* The log lines about jobs. */
+/* The log lines about jobs, and their counts. */
 #include "daemon/report.h"
 
 #include "amqp/topology.h"
@@ -45,6 +45,7 @@ static void report_job(const struct feed *feed, const struct action *action)
 
 void report_action(struct feed *feed, const struct action *action)
 {
+    figures_count_report(&feed->figures, action, feed->settings->policy.max_attempts, feed->daemon->wall_ms);
     switch (action->report) {
     case REPORT_DONE:
     case REPORT_UNAVAILABLE:
@@ -88,8 +89,24 @@ static void report_dead_letter(const struct feed *feed, const struct errand *err
                 last ? record_reason_name(last->reason) : "the cap was lowered", errand->letter_id.text);
 }
 
+static void count_copy(struct feed *feed, const struct errand *errand)
+{
+    if (errand->status) {
+        feed->figures.failed_copies++;
+        error_set(&feed->state.copy_fault, "cannot store retries or dead letters (%s)", errand->cause);
+    } else if (errand->destination == TO_WAIT) {
+        feed->depths.places |= 1U << topology_wait_place(errand->wait_ms);
+    } else if (errand->destination == TO_DEAD) {
+        const struct spent_try *last = record_last_try(&errand->record);
+
+        feed->figures.dead_lettered[last ? last->reason : REASON_FAILED]++;
+        feed->figures.last_dead_letter_wall_ms = feed->daemon->wall_ms;
+    }
+}
+
 void report_copy(struct feed *feed, const struct errand *errand)
 {
+    count_copy(feed, errand);
     if (errand->status && intake_is_connected(feed->daemon->intake))
         log_error(feed->name, "cannot store %s; holding it and trying again (%s)",
                   name_of(feed, errand->message).text, errand->cause);

@@ -25,6 +25,50 @@ bool setting_is_list(const struct setting *setting)
            setting->kind == SETTING_BACKOFF;
 }
 
+static size_t size_of(const struct setting *setting)
+{
+    static const size_t sizes[] = {
+        [SETTING_SWITCH] = sizeof(bool),
+        [SETTING_NUMBER] = sizeof(int64_t),
+        [SETTING_DURATION] = sizeof(int64_t),
+        [SETTING_SIZE] = sizeof(int64_t),
+        [SETTING_CHOICE] = sizeof(int),
+        [SETTING_TEXT] = sizeof(const char *),
+        [SETTING_TEXTS] = sizeof(struct texts),
+        [SETTING_ADDRESSES] = sizeof(struct texts),
+        [SETTING_BACKOFF] = sizeof(struct backoff),
+    };
+
+    return sizes[setting->kind];
+}
+
+static bool are_same_texts(const char *const *these, const char *const *those, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (these[i] && those[i] ? strcmp(these[i], those[i]) != 0 : these[i] != those[i])
+            return false;
+    return true;
+}
+
+bool setting_is_same(const struct setting *setting, const void *base, const void *other_base)
+{
+    const void *value = (const char *)base + setting->offset;
+    const void *other = (const char *)other_base + setting->offset;
+    const struct texts *these = value;
+    const struct texts *those = other;
+
+    if (setting->kind == SETTING_TEXT)
+        return are_same_texts(value, other, 1);
+    if (setting->kind == SETTING_TEXTS || setting->kind == SETTING_ADDRESSES)
+        return these->count == those->count && are_same_texts(these->items, those->items, these->count);
+    return memcmp(value, other, size_of(setting)) == 0;
+}
+
+void setting_copy(const struct setting *setting, void *to_base, const void *from_base)
+{
+    memcpy((char *)to_base + setting->offset, (const char *)from_base + setting->offset, size_of(setting));
+}
+
 /* A single JSON value as it would be typed; NULL for any other. */
 static const char *as_typed(const json_t *value, struct settings *settings)
 {

@@ -27,6 +27,7 @@ struct setting {
     const char *help;
     int64_t min; /* of a number, duration or size; of a text's length */
     int64_t max;
+    bool is_live; /* of the process: a reload changes it, as it does all that belongs to a queue */
     const char *const *choices;
     int (*check)(const char *text, struct error *err); /* of each text */
 };
@@ -42,6 +43,10 @@ struct setting_variable {
 struct setting_variable setting_variable(const struct setting *setting);
 
 bool setting_is_list(const struct setting *setting);
+
+/* Both take two structures of the setting's group. A copy borrows its texts. */
+bool setting_is_same(const struct setting *setting, const void *base, const void *other_base);
+void setting_copy(const struct setting *setting, void *to_base, const void *from_base);
 
 /* Checks the value and stores it in the structure at base. A string will do for any kind. */
 int setting_store(const struct setting *setting, const json_t *value, void *base, struct settings *settings,

@@ -4,6 +4,7 @@
 #include "amqp/topology.h"
 #include "amqp/url.h"
 #include "base/log.h"
+#include "http/address.h"
 #include "wire/curve.h"
 #include "wire/protocol.h"
 #include "zmq/endpoint.h"
@@ -52,22 +53,25 @@ const struct setting setting_table[] = {
       .help = "Where workers connect: ipc://PATH or tcp://ADDRESS:PORT." },
     { "listen_mdp", "listen-mdp", "ENDPOINT", PROCESS(BRIDGE, ADDRESSES, listen_mdp), .check = endpoint_check,
       .help = "Where Majordomo workers connect." },
+    { "http", "http", "HOST:PORT", PROCESS(BRIDGE, TEXT, http), .check = address_check,
+      .help = "Serve health checks, metrics and the console there." },
     { "curve_key_file", "curve-key-file", "FILE", PROCESS(BRIDGE, TEXT, curve_key_file), PATH,
       .help = "The bridge's key, from nixie keygen. With it, every tcp endpoint uses CURVE." },
     { "trust_network", "trust-network", NULL, PROCESS(BRIDGE, SWITCH, trust_network),
       .help =
           "Allow an endpoint beyond loopback without CURVE: whoever reaches it can take and settle jobs." },
-    { "grace", "grace", "TIME", PROCESS(BRIDGE, DURATION, grace_ms), .fallback = "20s", .max = 24 * HOURS,
-      .help = "How long running jobs may take to finish after SIGTERM." },
+    { "grace", "grace", "TIME", PROCESS(BRIDGE, DURATION, grace_ms), .is_live = true, .fallback = "20s",
+      .max = 24 * HOURS, .help = "How long running jobs may take to finish after SIGTERM." },
     { "stop_with_input", "stop-with-input", NULL, PROCESS(BRIDGE, SWITCH, stop_with_input),
       .help = "Stop as on SIGTERM when the pipe on standard input is closed or written to." },
-    { "memory_budget", "memory-budget", "SIZE", PROCESS(BRIDGE, SIZE, memory_budget), .fallback = "256MiB",
-      .min = 1 << 20, .max = 1LL << 40,
+    { "memory_budget", "memory-budget", "SIZE", PROCESS(BRIDGE, SIZE, memory_budget), .is_live = true,
+      .fallback = "256MiB", .min = 1 << 20, .max = 1LL << 40,
       .help = "Roughly the most that the jobs in the bridge may add up to." },
-    { "log_level", "log-level", "LEVEL", PROCESS(BRIDGE, CHOICE, log_level), .fallback = "info",
-      .choices = log_level_names, .help = "The least that is logged: debug, info, warning or error." },
-    { "log_format", "log-format", "text|json", PROCESS(BRIDGE, CHOICE, log_format), .fallback = "text",
-      .choices = log_format_names, .help = "The form of each log line." },
+    { "log_level", "log-level", "LEVEL", PROCESS(BRIDGE, CHOICE, log_level), .is_live = true,
+      .fallback = "info", .choices = log_level_names,
+      .help = "The least that is logged: debug, info, warning or error." },
+    { "log_format", "log-format", "text|json", PROCESS(BRIDGE, CHOICE, log_format), .is_live = true,
+      .fallback = "text", .choices = log_format_names, .help = "The form of each log line." },
 
     { "max_attempts", "max-attempts", "N", QUEUE(NUMBER, policy.max_attempts), .fallback = "5", .min = 1,
       .max = 1000000, .help = "The cap: how many tries a job gets, the first included." },

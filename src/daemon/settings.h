@@ -34,6 +34,7 @@ struct settings {
     const char *runtime_dir;
     struct texts listen;
     struct texts listen_mdp;
+    const char *http;
     const char *curve_key_file;
     bool trust_network;
     bool stop_with_input;

@@ -4,13 +4,14 @@
 #include "amqp/intake.h"
 #include "amqp/publisher.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "core/bridge.h"
 #include "daemon/settings.h"
 #include "zmq/gateway.h"
 
 struct daemon {
-    const struct settings *settings;
+    const struct settings *settings; /* a reload replaces them */
     struct event_base *base;
     struct bridge *bridge;
     struct intake *intake;
@@ -28,10 +29,24 @@ struct daemon {
     bool has_failed;
     bool is_stopping;
 
+    /* For the status. */
+    int64_t started_wall_ms;
+    uint64_t reconnects;
+    char *broker_address;      /* of the last connection */
+    struct error broker_fault; /* why there is none */
+    struct error reload_fault; /* empty unless the last reload was refused */
+
     /* For the job in hand. */
     struct letter letter;
     struct buffer lines;
 };
+
+/* Each turn begins with this, and so must a callback that steps. */
+static inline void wiring_read_clocks(struct daemon *daemon)
+{
+    daemon->now_ms = clock_now_ms();
+    daemon->wall_ms = clock_wall_ms();
+}
 
 /* Stamps the event, gives it to the core, and performs what follows. */
 void wiring_step(struct daemon *daemon, struct bridge_event event);

@@ -1,0 +1,6 @@
+/* nixie console */
+#include "cli/command.h"
+
+const struct command console_commands[] = {
+    { 0 },
+};

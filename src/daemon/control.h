@@ -1,0 +1,25 @@
+/* The control socket. A connection carries one request and one answer, each a line of JSON:
+ *
+ *     {"verb": "status"}                    the status
+ *     {"verb": "pause", "queue": "jobs"}    {}, and the same for "resume"
+ *
+ * Any answer may instead be {"error": TEXT}. Of the bridges that share a runtime directory, each takes the
+ * first name that is free: control.sock, control.2.sock, and so on. */
+#pragma once
+
+#include "http/service.h"
+
+enum {
+    CONTROL_SOCKETS_MAX = 16
+};
+
+/* For the caller to free. The number is from 1. */
+char *control_path(const char *runtime_dir, int number);
+
+struct control;
+
+/* The service must outlive the control. NULL on failure. */
+struct control *control_new(const struct service *service, struct error *err);
+
+/* No count may be outstanding. Takes NULL. */
+void control_free(struct control *control);

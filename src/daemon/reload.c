@@ -1,0 +1,111 @@
+/* Making the feeds match new settings. */
+#include "daemon/reload.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "daemon/crew.h"
+#include "daemon/daemon.h"
+#include "daemon/feed.h"
+#include "daemon/setting.h"
+
+struct generation {
+    struct list_node node;
+    struct settings *settings;
+};
+
+/* Puts the running value back wherever a change needs a restart, and names those settings. */
+static void keep_fixed(struct settings *fresh, const struct settings *running, struct buffer *names)
+{
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
+        if (setting->group == SETTINGS_QUEUE || setting->is_live)
+            continue;
+        if (!setting_is_same(setting, fresh, running))
+            buffer_add_format(names, "%s%s", names->size ? ", " : "", setting->key);
+        setting_copy(setting, fresh, running);
+    }
+}
+
+static struct settings *load(const struct reload *reload, struct error *err)
+{
+    struct settings *settings = settings_load(reload->sources, err);
+    struct buffer fixed = { 0 };
+
+    if (!settings)
+        return NULL;
+    keep_fixed(settings, reload->daemon->settings, &fixed);
+    if (daemon_check(settings, err) < 0) {
+        settings_free(settings);
+        settings = NULL;
+    }
+    if (fixed.size)
+        log_warning(NULL, "a restart is needed to change: %s", buffer_text(&fixed));
+    buffer_fini(&fixed);
+    return settings;
+}
+
+static void update(struct feed *feed, const struct settings *settings)
+{
+    const struct queue_settings *wanted = settings_queue(settings, feed->name);
+
+    if (wanted) {
+        feed_change(feed, wanted);
+        return;
+    }
+    log_info(feed->name, "the queue has left the settings; running jobs have %s to finish",
+             quantity_format_ms(settings->grace_ms).text);
+    feed_stop(feed, settings->grace_ms);
+}
+
+void reload_run(struct reload *reload)
+{
+    struct daemon *daemon = reload->daemon;
+    struct settings *settings = load(reload, &daemon->reload_fault);
+
+    if (!settings) {
+        log_error(NULL, "cannot reload, so the old settings stay: %s", daemon->reload_fault.text);
+        return;
+    }
+
+    struct generation *generation = memory_new(sizeof *generation);
+    generation->settings = settings;
+    list_append(&reload->generations, &generation->node);
+    daemon->settings = settings;
+    daemon->reload_fault.text[0] = '\0';
+    log_configure((enum log_level)settings->log_level, (enum log_format)settings->log_format);
+    bridge_set_memory_budget(daemon->bridge, settings->memory_budget);
+    LIST_EACH (feed, &daemon->feeds, struct feed, node)
+        if (!feed->is_stopping)
+            update(feed, settings);
+    reload_follow(reload);
+    log_info(NULL, "reloaded the settings; queues: %zu", settings->queue_count);
+}
+
+static void free_generations(struct reload *reload, size_t kept)
+{
+    while (reload->generations.count > kept) {
+        struct generation *oldest = LIST_POP(&reload->generations, struct generation, node);
+        settings_free(oldest->settings);
+        free(oldest);
+    }
+}
+
+void reload_follow(struct reload *reload)
+{
+    struct daemon *daemon = reload->daemon;
+    const struct settings *settings = daemon->settings;
+
+    /* A queue that comes back while its old feed is stopping waits for that feed to go. */
+    for (size_t i = 0; i < settings->queue_count && !daemon->is_stopping; i++)
+        if (!feed_find(daemon, bytes_of(settings->queues[i].name)))
+            feed_mend(feed_new(daemon, &settings->queues[i]));
+    crew_follow_settings(daemon);
+    /* Only a stopping feed has any but the newest. */
+    if (daemon->stopping_feed_count == 0)
+        free_generations(reload, 1);
+}
+
+void reload_fini(struct reload *reload)
+{
+    free_generations(reload, 0);
+}

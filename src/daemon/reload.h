@@ -1,0 +1,20 @@
+/* Reading the settings again while the bridge runs. */
+#pragma once
+
+#include "daemon/wiring.h"
+
+/* The first settings are the caller's and last for the process: threads and sockets keep parts of them. */
+struct reload {
+    struct daemon *daemon;
+    const struct settings_sources *sources;
+    struct list generations; /* of the later settings, oldest first */
+};
+
+/* Applies what the sources say now, or logs why not and changes nothing. */
+void reload_run(struct reload *reload);
+
+/* Starts each queue of the settings that has no feed. Call it at the start, and when feeds have gone. */
+void reload_follow(struct reload *reload);
+
+/* Every feed must be gone. */
+void reload_fini(struct reload *reload);

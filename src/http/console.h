@@ -1,0 +1,15 @@
+/* The web console and its API. */
+#pragma once
+
+#include "http/service.h"
+
+#include <event2/http.h>
+
+struct console;
+
+/* Adds its routes to the server, which has /healthz, /readyz and /metrics. The service outlives the console.
+ * NULL on failure. */
+struct console *console_new(struct evhttp *http, const struct service *service, struct error *err);
+
+/* Called before the server is freed. Takes NULL. */
+void console_free(struct console *console);

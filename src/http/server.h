@@ -1,0 +1,18 @@
+/* The HTTP server on the bridge's event loop: health, metrics, and the console's routes. */
+#pragma once
+
+#include "http/service.h"
+
+enum {
+    SERVER_HEADERS_MAX = 16 << 10,
+    SERVER_BODY_MAX = 64 << 10,
+    SERVER_SILENCE_MAX_S = 10, /* of a client that should be sending or reading */
+};
+
+struct server;
+
+/* Listens at service->address. The service must outlive the server. NULL on failure. */
+struct server *server_new(const struct service *service, struct error *err);
+
+/* Takes NULL. */
+void server_free(struct server *server);
