@@ -1,0 +1,234 @@
+/* Times "nixie dead" beside the least that any client must do for the same letters.
+ * usage: dead NIXIE ROUNDS COUNT...    with the broker in $TEST_BROKER */
+#include "amqp/letter.h"
+#include "amqp/topology.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/random.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define QUEUE "bench"
+#define BARE_QUEUE "bench-bare"
+
+enum {
+    BODY_SIZE = 2048,
+    CHANNEL = LINK_CHORES_CHANNEL + 1,
+    CONFIRM_WINDOW = 2048,
+    FRAME_WAIT_MS = 120000,
+};
+
+static const char *nixie;
+static struct access broker = { .heartbeat_ms = 600000 };
+static struct error err;
+
+static void insist(bool holds)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "the benchmark failed: %s\n", err.text);
+    exit(1);
+}
+
+static struct link *dial(enum link_use use)
+{
+    struct link *link = link_new(&broker, &(struct link_dial){ use, .name = "benchmark" }, &err);
+
+    insist(link && link_open_channel(link, CHANNEL, &err) == 0);
+    return link;
+}
+
+static double seconds_since(int64_t started_ms)
+{
+    return (double)(clock_now_ms() - started_ms) / 1000;
+}
+
+/* A letter as the bridge writes it after five tries, with one of four causes. */
+static void seal(struct letter *letter, uint32_t number, struct parcel *parcel)
+{
+    static const char *const causes[] = { "KeyError: no customer", "timed out reaching 10.0.0.7:5432 for order",
+                                          "ValueError: negative amount in invoice", "HTTP 503 for shipment" };
+    static char body[BODY_SIZE];
+    static char history[1024];
+    char error[128];
+
+    for (size_t i = 0; !body[BODY_SIZE - 1]; i++)
+        body[i] = (char)('a' + i % 26);
+    for (int size = 0, attempt = 1; attempt <= 5 && !strchr(history, ']'); attempt++)
+        size += snprintf(history + size, sizeof history - (size_t)size,
+                         "%c{\"attempt\":%d,\"time\":\"2020-01-01T00:00:00.000Z\",\"worker\":\"w1\","
+                         "\"duration_ms\":12,\"outcome\":\"failed\",\"error\":\"%s\"}%s",
+                         size ? ',' : '[', attempt, causes[0], attempt == 5 ? "]" : "");
+    snprintf(error, sizeof error, "%s %u", causes[number % COUNT_OF(causes)], number);
+    letter_clear(letter);
+    letter->body = (struct bytes){ body, BODY_SIZE };
+    letter->routing_key = bytes_of(QUEUE);
+    letter->facts = (struct facts){
+        .counts.attempts = 5,
+        .id = letter_keep(letter, bytes_of(random_id().text)),
+        .queue = bytes_of(QUEUE),
+        .reason = bytes_of("failed"),
+        .error = letter_keep(letter, bytes_of(error)),
+        .dead_at = letter_keep(letter, bytes_of(clock_format(clock_wall_ms()).text)),
+        .history = bytes_of(history),
+    };
+    letter_seal(letter, LETTER_DEAD, LINK_FRAME_MAX, parcel);
+}
+
+/* The library's own calls with a window of confirms, into a queue like due. */
+static double publish_bare(const char *queue, enum place place, uint32_t count)
+{
+    struct link *link = dial(LINK_PUBLISHES);
+    struct topology_name key = topology_name(queue, place);
+    struct letter letter;
+    struct parcel parcel;
+    amqp_frame_t frame;
+
+    letter_init(&letter);
+    insist(topology_declare_standing(link, queue, &err) == 0 && amqp_confirm_select(link->state, CHANNEL));
+
+    int64_t started_ms = clock_now_ms();
+    for (uint64_t sent = 0, confirmed = 0; confirmed < count;) {
+        for (; sent < count && sent - confirmed < CONFIRM_WINDOW; sent++) {
+            seal(&letter, (uint32_t)sent, &parcel);
+            insist(amqp_basic_publish(link->state, CHANNEL, amqp_cstring_bytes(TOPOLOGY_EXCHANGE),
+                                      amqp_cstring_bytes(key.text), 1, 0, &parcel.properties,
+                                      to_amqp(parcel.body)) == 0);
+        }
+        insist(link_read(link, FRAME_WAIT_MS, &frame, &err) > 0 && frame.payload.method.id == AMQP_BASIC_ACK_METHOD);
+        confirmed = ((amqp_basic_ack_t *)frame.payload.method.decoded)->delivery_tag;
+        link_release(link, &frame);
+    }
+
+    double seconds = seconds_since(started_ms);
+    letter_fini(&letter);
+    link_free(link);
+    return seconds;
+}
+
+/* Enough consumers at the largest prefetch to hold it all; frames are counted and dropped. Unlike nixie's
+ * time, this one leaves out the goodbye. */
+static double read_bare(uint32_t count)
+{
+    int64_t started_ms = clock_now_ms();
+    struct link *link = dial(LINK_CONSUMES);
+    struct topology_name name = topology_name(QUEUE, PLACE_DEAD);
+    amqp_basic_consume_t consume = { .queue = amqp_cstring_bytes(name.text), .consumer_tag = amqp_cstring_bytes("") };
+    amqp_frame_t frame;
+
+    insist(amqp_basic_qos(link->state, CHANNEL, 0, UINT16_MAX, 0));
+    for (uint32_t room = 0; room < count; room += UINT16_MAX)
+        insist(link_send(link, CHANNEL, AMQP_BASIC_CONSUME_METHOD, &consume, &err) == 0);
+    for (uint32_t received = 0; received < count; link_release(link, &frame)) {
+        insist(link_read(link, FRAME_WAIT_MS, &frame, &err) > 0);
+        received += frame.frame_type == AMQP_FRAME_BODY;
+    }
+
+    double seconds = seconds_since(started_ms);
+    link_free(link);
+    return seconds;
+}
+
+/* Also checks the step before it. */
+static void await_depth(enum place place, uint32_t count)
+{
+    struct link *link = dial(LINK_CONSUMES);
+    int64_t deadline_ms = clock_now_ms() + FRAME_WAIT_MS;
+
+    for (uint32_t ready = UINT32_MAX; ready != count; poll(NULL, 0, 200)) {
+        insist(topology_inspect(link, topology_name(QUEUE, place).text, &ready, NULL, &err) == 0);
+        error_set(&err, "%s holds %u letters, not %u", topology_name(QUEUE, place).text, ready, count);
+        insist(clock_now_ms() < deadline_ms);
+    }
+    link_free(link);
+}
+
+static void delete_queues(const char *queue)
+{
+    struct link *link = dial(LINK_PUBLISHES);
+
+    for (enum place place = 0; place < PLACE_WAIT; place++)
+        insist(amqp_queue_delete(link->state, CHANNEL, amqp_cstring_bytes(topology_name(queue, place).text), 0, 0));
+    insist(amqp_queue_declare(link->state, CHANNEL, amqp_cstring_bytes(QUEUE), 0, 1, 0, 0, amqp_empty_table));
+    link_free(link);
+}
+
+struct run {
+    double seconds;
+    double megabytes;
+};
+
+static struct run run_nixie(const char *verb, const char *flag, const char *other_flag)
+{
+    const char *arguments[] = { nixie, "dead", verb, QUEUE, "--url", broker.urls.items[0], flag, other_flag, NULL };
+    posix_spawn_file_actions_t actions;
+    struct rusage usage = { 0 };
+    int64_t started_ms = clock_now_ms();
+    int status = -1;
+    pid_t pid;
+
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    error_set(&err, "nixie dead %s failed", verb);
+    insist(posix_spawn(&pid, nixie, &actions, NULL, (char **)arguments, environ) == 0 &&
+           wait4(pid, &status, 0, &usage) == pid && status == 0);
+    posix_spawn_file_actions_destroy(&actions);
+    return (struct run){ seconds_since(started_ms), (double)usage.ru_maxrss * 1024 / 1e6 };
+}
+
+static void measure(uint32_t count)
+{
+    delete_queues(QUEUE);
+    publish_bare(QUEUE, PLACE_DEAD, count);
+    /* The first reading differs from all later ones, so neither side gets it. */
+    read_bare(count);
+    await_depth(PLACE_DEAD, count);
+
+    double read_s = read_bare(count);
+    await_depth(PLACE_DEAD, count);
+    struct run groups = run_nixie("groups", NULL, NULL);
+    await_depth(PLACE_DEAD, count);
+
+    double publish_s = publish_bare(BARE_QUEUE, PLACE_DUE, count);
+    delete_queues(BARE_QUEUE);
+    struct run redrive = run_nixie("redrive", "--all", "--yes");
+    await_depth(PLACE_DUE, count);
+    await_depth(PLACE_DEAD, 0);
+    delete_queues(QUEUE);
+
+    printf("%8u %9.2f %9.2f %6.2f %7.0f %12.2f %10.2f %6.2f %7.0f\n", count, read_s, groups.seconds,
+           groups.seconds / read_s, groups.megabytes, publish_s, redrive.seconds, publish_s / redrive.seconds,
+           redrive.megabytes);
+    fflush(stdout);
+}
+
+int main(int count, char **arguments)
+{
+    error_set(&err, "run it with \"make bench-dead\"");
+    insist(count > 3 && getenv("TEST_BROKER"));
+
+    char *path = memory_format("%s/port", getenv("TEST_BROKER"));
+    char *port = file_read_line(path, &err);
+    insist(port);
+
+    static const char *url;
+    url = memory_format("amqp://127.0.0.1:%s", port);
+    broker.urls = (struct texts){ &url, 1 };
+    nixie = arguments[1];
+    puts(" letters bare read    groups   time      MB bare publish    redrive   rate      MB\n"
+         "                 s         s  ratio                    s          s  ratio");
+    for (long round = strtol(arguments[2], NULL, 10); round > 0; round--)
+        for (int i = 3; i < count; i++)
+            measure((uint32_t)strtoul(arguments[i], NULL, 10));
+    free(port);
+    free(path);
+    return 0;
+}
