@@ -33,7 +33,7 @@ struct courier {
     struct list settled;
     size_t outstanding;
     size_t outstanding_bytes;
-    uint64_t stored;
+    uint64_t answered;
     int64_t heard_ms;
 };
 
@@ -136,7 +136,7 @@ const char *courier_user(const struct courier *courier)
 
 bool courier_has_room(const struct courier *courier)
 {
-    return courier->outstanding <= courier->stored && courier->outstanding < WINDOW_COUNT &&
+    return courier->outstanding <= courier->answered && courier->outstanding < WINDOW_COUNT &&
            courier->outstanding_bytes < WINDOW_BYTES;
 }
 
@@ -177,7 +177,7 @@ struct consignment *courier_take(struct courier *courier)
     if (consignment) {
         courier->outstanding--;
         courier->outstanding_bytes -= consignment->parcel.body.size;
-        courier->stored += consignment->posting.outcome == POSTING_STORED;
+        courier->answered++;
         courier->heard_ms = clock_now_ms();
     }
     return consignment;

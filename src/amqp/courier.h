@@ -26,7 +26,7 @@ size_t courier_frame_max(const struct courier *courier);
 /* The account that publishes; empty if only the broker knows it. */
 const char *courier_user(const struct courier *courier);
 
-/* There is room for one at first, and for more with each that is stored, so that little is in doubt if the
+/* There is room for one at first, and for more with each that is answered, so that little is in doubt if the
  * broker takes nothing. */
 bool courier_has_room(const struct courier *courier);
 size_t courier_outstanding(const struct courier *courier);

@@ -93,7 +93,7 @@ enum status dead_export(struct dead_call *call)
 /* A pipe is spooled, since the file is read twice. */
 static FILE *open_input(struct dead_call *call)
 {
-    FILE *file = fopen(strcmp(call->argument, "-") == 0 ? "/dev/stdin" : call->argument, "re");
+    FILE *file = strcmp(call->argument, "-") == 0 ? fdopen(STDIN_FILENO, "r") : fopen(call->argument, "re");
 
     if (!file)
         error_set(&call->err, "cannot read %s: %s", call->argument, strerror(errno));

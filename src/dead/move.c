@@ -92,14 +92,16 @@ static int conduct(struct move *move)
 
     if (order->is_dry)
         return rehearse(move, move->totals);
-    if (!order->confirm)
+    /* A slow move takes many rounds, so it learns its letters first; a fast one knows them by their place. */
+    if (!order->confirm && !order->canary && order->rate == 0)
         return carry_out(move);
     if (rehearse(move, &forecast) < 0)
         return -1;
     if (forecast.moved == 0)
         return 0;
-    return order->confirm(&forecast, order->context) ? carry_out(move)
-                                                     : error_set(move->err, "not confirmed");
+    if (order->confirm && !order->confirm(&forecast, order->context))
+        return error_set(move->err, "not confirmed");
+    return carry_out(move);
 }
 
 int move_run(const struct scope *scope, const struct move_order *order, struct move_totals *totals,

@@ -53,7 +53,8 @@ static double seconds_since(int64_t started_ms)
 /* A letter as the bridge writes it after five tries, with one of four causes. */
 static void seal(struct letter *letter, uint32_t number, struct parcel *parcel)
 {
-    static const char *const causes[] = { "KeyError: no customer", "timed out reaching 10.0.0.7:5432 for order",
+    static const char *const causes[] = { "KeyError: no customer",
+                                          "timed out reaching 10.0.0.7:5432 for order",
                                           "ValueError: negative amount in invoice", "HTTP 503 for shipment" };
     static char body[BODY_SIZE];
     static char history[1024];
@@ -102,7 +103,8 @@ static double publish_bare(const char *queue, enum place place, uint32_t count)
                                       amqp_cstring_bytes(key.text), 1, 0, &parcel.properties,
                                       to_amqp(parcel.body)) == 0);
         }
-        insist(link_read(link, FRAME_WAIT_MS, &frame, &err) > 0 && frame.payload.method.id == AMQP_BASIC_ACK_METHOD);
+        insist(link_read(link, FRAME_WAIT_MS, &frame, &err) > 0 &&
+               frame.payload.method.id == AMQP_BASIC_ACK_METHOD);
         confirmed = ((amqp_basic_ack_t *)frame.payload.method.decoded)->delivery_tag;
         link_release(link, &frame);
     }
@@ -120,7 +122,8 @@ static double read_bare(uint32_t count)
     int64_t started_ms = clock_now_ms();
     struct link *link = dial(LINK_CONSUMES);
     struct topology_name name = topology_name(QUEUE, PLACE_DEAD);
-    amqp_basic_consume_t consume = { .queue = amqp_cstring_bytes(name.text), .consumer_tag = amqp_cstring_bytes("") };
+    amqp_basic_consume_t consume = { .queue = amqp_cstring_bytes(name.text),
+                                     .consumer_tag = amqp_cstring_bytes("") };
     amqp_frame_t frame;
 
     insist(amqp_basic_qos(link->state, CHANNEL, 0, UINT16_MAX, 0));
@@ -155,7 +158,8 @@ static void delete_queues(const char *queue)
     struct link *link = dial(LINK_PUBLISHES);
 
     for (enum place place = 0; place < PLACE_WAIT; place++)
-        insist(amqp_queue_delete(link->state, CHANNEL, amqp_cstring_bytes(topology_name(queue, place).text), 0, 0));
+        insist(amqp_queue_delete(link->state, CHANNEL, amqp_cstring_bytes(topology_name(queue, place).text),
+                                 0, 0));
     insist(amqp_queue_declare(link->state, CHANNEL, amqp_cstring_bytes(QUEUE), 0, 1, 0, 0, amqp_empty_table));
     link_free(link);
 }
@@ -167,7 +171,8 @@ struct run {
 
 static struct run run_nixie(const char *verb, const char *flag, const char *other_flag)
 {
-    const char *arguments[] = { nixie, "dead", verb, QUEUE, "--url", broker.urls.items[0], flag, other_flag, NULL };
+    const char *arguments[] = { nixie, "dead",     verb, QUEUE, "--url", broker.urls.items[0],
+                                flag,  other_flag, NULL };
     posix_spawn_file_actions_t actions;
     struct rusage usage = { 0 };
     int64_t started_ms = clock_now_ms();

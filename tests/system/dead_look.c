@@ -159,6 +159,21 @@ SystemTest(dead_look, a_look_waits_for_a_move_and_says_so)
     expect_text(letters_column(letters_parse(letters_output_of(look)), "count"), "99");
 }
 
+SystemTest(dead_look, a_queue_that_another_consumer_keeps_is_refused_rather_than_half_shown)
+{
+    const char *queue = letters_new_queue("jobs");
+    letters_add_many(queue, "job", 10);
+    amqp_basic_qos(client_connection(), CLIENT_CHANNEL, 0, 3, 0);
+    amqp_basic_consume(client_connection(), CLIENT_CHANNEL, amqp_cstring_bytes(queue_dead(queue)),
+                       amqp_empty_bytes, 0, 0, 0, amqp_empty_table);
+    client_check("consume");
+
+    struct outcome look = letters_expect(letters_run("list", queue), 1);
+    expect_contains(look.log, "has another consumer");
+    expect_text(look.output, "");
+    client_disconnect();
+}
+
 SystemTest(dead_look, try_runs_a_letter_as_a_job_and_leaves_it)
 {
     const char *queue = letters_new_queue("jobs");
