@@ -1,9 +1,13 @@
 /* Where a copy goes, and what is tried next when the broker does not take it. */
 #include "amqp/errand.h"
 
+#include "amqp/envelope.h"
+#include "amqp/field.h"
 #include "amqp/topology.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "wire/lines_writer.h"
+#include "wire/relabel.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,6 +50,7 @@ void errand_free(struct errand *errand)
     message_release(errand->message);
     record_fini(&errand->record);
     route_release(errand->route);
+    buffer_fini(&errand->lines);
     free(errand->cause);
     free(errand->detour);
     free(errand);
@@ -147,6 +152,26 @@ static void update_facts(struct errand *errand, struct letter *letter)
     facts->dead_at = letter_keep(letter, bytes_of(clock_format(clock_wall_ms()).text));
 }
 
+static void write_lines(struct buffer *lines, const struct letter *letter, const amqp_table_t *stored)
+{
+    struct buffer text = { 0 };
+
+    lines->size = 0;
+    envelope_add_job(&text, letter);
+    relabel_add(lines, buffer_bytes(&text), HEADER_PREFIX, HEADER_ORIGINAL);
+    for (int i = 0; i < stored->num_entries; i++) {
+        struct bytes name = from_amqp(stored->entries[i].key);
+
+        if (!bytes_start_with(name, HEADER_PREFIX) || bytes_start_with(name, HEADER_ORIGINAL) ||
+            bytes_are(name, HEADER_WRAPPED))
+            continue;
+        text.size = 0;
+        field_add_text(&text, &stored->entries[i].value);
+        lines_writer_add_named(lines, "", name, buffer_bytes(&text));
+    }
+    buffer_fini(&text);
+}
+
 static void pack(struct errand *errand, struct errand_tools *tools, struct parcel *parcel)
 {
     struct letter *letter = &tools->letter;
@@ -157,6 +182,8 @@ static void pack(struct errand *errand, struct errand_tools *tools, struct parce
         update_facts(errand, letter);
     letter_seal(letter, place_of(errand) == PLACE_DEAD ? LETTER_DEAD : LETTER_WAITING, tools->link->frame_max,
                 parcel);
+    if (errand->wants_lines)
+        write_lines(&errand->lines, letter, &parcel->properties.headers);
     if (errand->destination == TO_WAIT) {
         char expiration[24];
         uint64_t wait_ms = (uint64_t)errand->wait_ms;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "amqp/outbox.h"
+#include "base/buffer.h"
 #include "base/random.h"
 #include "core/bridge.h"
 
@@ -39,6 +40,7 @@ struct errand {
     struct record record;
     enum destination destination;
     int64_t wait_ms;
+    bool wants_lines;
 
     bool has_redeclared;
     uint64_t doubts_when_sent;
@@ -49,6 +51,7 @@ struct errand {
     bool source_is_missing;
     char *detour; /* why a dead letter went to nixie's own queue instead of its exchange */
     struct random_id letter_id;
+    struct buffer lines; /* if wanted: the job's header lines, then the facts as they were stored */
 };
 
 struct errand *errand_new(enum errand_kind kind, struct route *route);

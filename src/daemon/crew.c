@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "core/view.h"
+#include "daemon/dialling.h"
 #include "daemon/feed.h"
 
 static void *find_queue(void *context, struct bytes name, const char *key, struct error *err)
@@ -21,6 +22,15 @@ static void *find_queue(void *context, struct bytes name, const char *key, struc
     return NULL;
 }
 
+static struct reply_prefixes find_prefixes(void *context, const char *queue)
+{
+    const struct feed *feed = feed_find(context, bytes_of(queue));
+
+    if (!feed)
+        return (struct reply_prefixes){ 0 };
+    return (struct reply_prefixes){ feed->settings->retry_prefix, feed->settings->reject_prefix };
+}
+
 static bool knows_key(void *context, const char *key)
 {
     const struct daemon *daemon = context;
@@ -31,14 +41,14 @@ static bool knows_key(void *context, const char *key)
     return false;
 }
 
-static void *take_join(void *context, struct peer *peer)
+static void *take_join(void *context, struct peer *peer, bool fails_silently)
 {
     struct daemon *daemon = context;
     struct hand *hand = memory_new(sizeof *hand);
 
     hand->daemon = daemon;
     hand->peer = peer;
-    hand->worker = bridge_add_worker(daemon->bridge, false, hand);
+    hand->worker = bridge_add_worker(daemon->bridge, fails_silently, hand);
     list_append(&daemon->hands, &hand->node);
     return hand;
 }
@@ -79,9 +89,15 @@ static void take_leave(void *owner, uint64_t first_unsent)
     free(hand);
 }
 
+static size_t count_held(void *owner)
+{
+    return view_worker(((const struct hand *)owner)->worker).held;
+}
+
 static struct gateway_options gateway_options_of(const struct settings *settings)
 {
-    return (struct gateway_options){ settings->listen, settings->curve_key_file, settings->trust_network };
+    return (struct gateway_options){ settings->listen, settings->listen_mdp, settings->curve_key_file,
+                                     settings->trust_network };
 }
 
 int crew_check(const struct settings *settings, struct error *err)
@@ -97,35 +113,71 @@ int crew_check(const struct settings *settings, struct error *err)
     if (!settings->curve_key_file && key_count)
         return error_set(err,
                          "allowed keys mean nothing without CURVE: give the bridge its --curve-key-file");
-    return gateway_check(&options, err);
+    return dialling_check(settings, err) < 0 ? -1 : gateway_check(&options, err);
 }
 
 int crew_start(struct daemon *daemon, struct error *err)
 {
     const struct settings *settings = daemon->settings;
     struct gateway_options options = gateway_options_of(settings);
-    struct gateway_handlers handlers = { daemon, find_queue, knows_key, take_join, take_remark, take_leave };
+    struct gateway_handlers handlers = {
+        daemon, find_queue, find_prefixes, knows_key, take_join, take_remark, take_leave, count_held,
+    };
 
     if (!(daemon->gateway = gateway_new(daemon->base, &options, &handlers, err)))
         return -1;
     for (size_t i = 0; i < settings->listen.count; i++)
         log_info(NULL, PACKAGE_STRING " takes workers on %s", settings->listen.items[i]);
+    for (size_t i = 0; i < settings->listen_mdp.count; i++)
+        log_info(NULL, "taking Majordomo workers on %s", settings->listen_mdp.items[i]);
     return 0;
 }
 
 void crew_follow_settings(struct daemon *daemon)
 {
-    gateway_greet_all(daemon->gateway);
+    struct gateway_plan plan = { 0 };
+
+    LIST_EACH (feed, &daemon->feeds, struct feed, node) {
+        if (!feed->is_stopping)
+            dialling_add_responders(&plan, feed->settings);
+        dialling_add_reader(&plan, feed->settings);
+    }
+    gateway_follow(daemon->gateway, &plan);
+    dialling_fini(&plan);
+}
+
+static void hold_message(void *message)
+{
+    message_hold(message);
+}
+
+static void release_message(void *data, void *message)
+{
+    (void)data;
+    message_release(message);
+}
+
+struct gateway_payload crew_payload(const struct letter *letter, struct message *message)
+{
+    return (struct gateway_payload){ letter->body, message, hold_message, release_message };
 }
 
 void crew_take_dead_letter(struct feed *feed, const struct errand *errand)
 {
-    (void)feed;
-    (void)errand;
+    struct message *message = errand->message;
+
+    if (!errand->wants_lines)
+        return;
+    gateway_push(feed->daemon->gateway, feed->name,
+                 &(struct gateway_letter){
+                     .name = bytes_of(feed->settings->dead_name),
+                     .headers = buffer_bytes(&errand->lines),
+                     .payload = crew_payload(wiring_open(feed->daemon, message), message),
+                     .kept_size = sizeof *message + message->properties.size + message->body.size,
+                 });
 }
 
 uint64_t crew_skipped_copies(const struct feed *feed)
 {
-    (void)feed;
-    return 0;
+    return gateway_skipped_copies(feed->daemon->gateway, feed->name);
 }

@@ -21,6 +21,9 @@ int crew_start(struct daemon *daemon, struct error *err);
 /* Call it whenever feeds have been added or removed, or have new settings. */
 void crew_follow_settings(struct daemon *daemon);
 
+/* The body of a letter that was opened from this message. */
+struct gateway_payload crew_payload(const struct letter *letter, struct message *message);
+
 struct feed;
 
 /* Call it once a dead letter's durable copy is confirmed. */

@@ -17,17 +17,6 @@ uint64_t wiring_fingerprint(void *cargo, void *context)
     return letter_fingerprint(wiring_open(context, cargo));
 }
 
-static void hold_message(void *message)
-{
-    message_hold(message);
-}
-
-static void release_message(void *payload, void *message)
-{
-    (void)payload;
-    message_release(message);
-}
-
 static void send_job(struct daemon *daemon, const struct feed *feed, const struct action *action)
 {
     const struct hand *hand = action->worker;
@@ -44,12 +33,10 @@ static void send_job(struct daemon *daemon, const struct feed *feed, const struc
     envelope_add(&daemon->lines, letter, &try);
     gateway_send_job(hand->peer, &(struct gateway_job){
                                      .attempt = action->id,
+                                     .spent_tries = action->record->counts.attempts,
                                      .queue = bytes_of(feed->name),
                                      .headers = buffer_bytes(&daemon->lines),
-                                     .payload = letter->body,
-                                     .keeper = action->cargo,
-                                     .hold = hold_message,
-                                     .release = release_message,
+                                     .payload = crew_payload(letter, action->cargo),
                                  });
 }
 
@@ -62,6 +49,7 @@ static void copy_job(struct daemon *daemon, const struct feed *feed, const struc
     errand->trust = wiring_trust(action->cargo);
     errand->record = record_clone(action->record);
     errand->destination = action->destination;
+    errand->wants_lines = action->destination == TO_DEAD && feed->settings->dead_zmq;
     errand->wait_ms = action->duration_ms;
     publisher_add(daemon->publisher, errand);
 }
@@ -121,6 +109,8 @@ void wiring_collect(struct daemon *daemon)
         if (errand->kind == ERRAND_COPY) {
             if (feed)
                 report_copy(feed, errand);
+            if (feed && errand->status == 0 && errand->destination == TO_DEAD)
+                crew_take_dead_letter(feed, errand);
             wiring_step(daemon, (struct bridge_event){ errand->status ? EVENT_COPY_FAILED : EVENT_COPY_STORED,
                                                        .id = errand->id });
         } else if (feed) {

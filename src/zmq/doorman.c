@@ -13,9 +13,9 @@ enum {
     FRAME_COUNT
 };
 
-void doorman_init(struct inlet *doorman, struct event_base *base, void *context)
+void doorman_init(struct inlet *doorman, const struct switchboard *board)
 {
-    inlet_init(doorman, base, context, ZMQ_REP);
+    inlet_init(doorman, board, ZMQ_REP);
     zmq_bind(doorman->socket, "inproc://zeromq.zap.01");
 }
 

@@ -4,7 +4,10 @@
 #include "base/bytes.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/un.h>
 
 #define IPC "ipc://"
 #define TCP "tcp://"
@@ -48,4 +51,42 @@ bool endpoint_is_local(const char *endpoint)
         return true;
     snprintf(text, sizeof text, "%.*s", BYTES_PRINT(host));
     return inet_pton(AF_INET, text, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+}
+
+struct endpoint_host endpoint_host(const char *endpoint)
+{
+    struct endpoint_host host = { .port = (unsigned)strtoul(strrchr(endpoint, ':') + 1, NULL, 10) };
+    struct bytes text = host_of(endpoint);
+
+    if (text.size > 2 && text.data[0] == '[' && text.data[text.size - 1] == ']')
+        text = (struct bytes){ text.data + 1, text.size - 2 };
+    snprintf(host.text, sizeof host.text, "%.*s", BYTES_PRINT(text));
+    return host;
+}
+
+int endpoint_check_dialled(const char *endpoint, struct error *err)
+{
+    const char *path = endpoint_path(endpoint);
+    const size_t path_size_max = sizeof((struct sockaddr_un){ 0 }.sun_path) - 1;
+
+    if (path && strlen(path) > path_size_max)
+        return error_set(err, "the path of %s is longer than the system's limit of %zu bytes", endpoint,
+                         path_size_max);
+    if (path)
+        return 0;
+
+    struct endpoint_host host = endpoint_host(endpoint);
+    bool is_host = strcmp(host.text, "lo") != 0;
+    for (const char *at = host.text; *at; at++)
+        is_host &= isalnum((unsigned char)*at) || strchr(".-_:%", *at);
+    return is_host ? 0
+                   : error_set(err, "%s cannot be dialled; give the address or name of one host", endpoint);
+}
+
+bool endpoint_needs_lookup(const char *endpoint)
+{
+    struct in_addr address;
+
+    return !endpoint_is_local(endpoint) && !strchr(endpoint, '[') &&
+           inet_pton(AF_INET, endpoint_host(endpoint).text, &address) != 1;
 }

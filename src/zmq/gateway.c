@@ -1,41 +1,63 @@
-/* The bridge's side of the worker protocol. */
+/* Owning the sockets of every dialect, and giving each its turn. */
 #include "zmq/gateway.h"
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "zmq/doorman.h"
 #include "zmq/endpoint.h"
-#include "zmq/port.h"
+#include "zmq/mdp.h"
+#include "zmq/native.h"
+#include "zmq/pusher.h"
+#include "zmq/responder.h"
 
 #include <errno.h>
 
 enum {
-    ZERO_COPY_SIZE_MIN = 4096,
-    NOISE_MAX_A_SECOND = 1000
+    PUSH_BUDGET = 32 << 20, /* bytes, shared equally by the queues that push */
+    /* Each dial takes three with its monitor, and a reload may replace every one. */
+    SOCKETS_MAX = 8 * GATEWAY_DIALLED_MAX,
 };
 
 struct gateway {
-    struct gateway_handlers handlers;
-    void *context;
+    struct switchboard board;
     struct inlet doorman;
-    struct port port;
-    uint64_t run; /* in each token, so that one from before a restart settles nothing */
+    struct port native;
+    struct port majordomo; /* zeroed unless it is listened for */
+    struct list responders;
+    struct list pushers;
 };
 
-int gateway_check(const struct gateway_options *options, struct error *err)
+static int check_exposure(const struct gateway_options *options, struct texts endpoints, struct error *err)
 {
-    for (size_t i = 0; i < options->endpoints.count; i++)
-        if (!endpoint_is_local(options->endpoints.items[i]) && !options->curve_key_file &&
-            !options->trust_network)
+    for (size_t i = 0; i < endpoints.count; i++)
+        if (!endpoint_is_local(endpoints.items[i]) && !options->curve_key_file && !options->trust_network)
             return error_set(
                 err,
                 "anyone who can reach %s could read and settle jobs; use CURVE (--curve-key-file, "
                 "--allow-key), or say that the network is trusted (--trust-network)",
-                options->endpoints.items[i]);
+                endpoints.items[i]);
     return 0;
+}
+
+int gateway_check(const struct gateway_options *options, struct error *err)
+{
+    if (check_exposure(options, options->endpoints, err) < 0)
+        return -1;
+    return check_exposure(options, options->majordomo_endpoints, err);
+}
+
+static int open_ports(struct gateway *gateway, const struct gateway_options *options,
+                      const struct curve_pair *key, struct error *err)
+{
+    if (key)
+        doorman_init(&gateway->doorman, &gateway->board);
+    port_init(&gateway->native, &gateway->board, &native_dialect);
+    if (port_bind(&gateway->native, options->endpoints, key, err) < 0)
+        return -1;
+    if (options->majordomo_endpoints.count == 0)
+        return 0;
+    port_init(&gateway->majordomo, &gateway->board, &mdp_dialect);
+    return port_bind(&gateway->majordomo, options->majordomo_endpoints, key, err);
 }
 
 struct gateway *gateway_new(struct event_base *base, const struct gateway_options *options,
@@ -48,14 +70,10 @@ struct gateway *gateway_new(struct event_base *base, const struct gateway_option
         return NULL;
 
     struct gateway *gateway = memory_new(sizeof *gateway);
-    gateway->handlers = *handlers;
-    gateway->context = memory_checked(zmq_ctx_new());
-    gateway->run = random_number();
-    if (options->curve_key_file)
-        doorman_init(&gateway->doorman, base, gateway->context);
-    port_init(&gateway->port, base, gateway->context, &gateway->handlers);
-    inlet_set(&gateway->port.router, ZMQ_PROBE_ROUTER, 1);
-    if (port_bind(&gateway->port, options->endpoints, options->curve_key_file ? &key : NULL, err) == 0)
+    gateway->board = (struct switchboard){ *handlers, base, memory_checked(zmq_ctx_new()), random_number() };
+    zmq_ctx_set(gateway->board.context, ZMQ_IO_THREADS, INLET_THREAD_COUNT);
+    zmq_ctx_set(gateway->board.context, ZMQ_MAX_SOCKETS, SOCKETS_MAX);
+    if (open_ports(gateway, options, options->curve_key_file ? &key : NULL, err) == 0)
         return gateway;
     gateway_free(gateway);
     return NULL;
@@ -63,163 +81,119 @@ struct gateway *gateway_new(struct event_base *base, const struct gateway_option
 
 void gateway_free(struct gateway *gateway)
 {
-    port_fini(&gateway->port);
+    LIST_EACH (responder, &gateway->responders, struct responder, node)
+        responder_free(responder);
+    LIST_EACH (pusher, &gateway->pushers, struct pusher, node)
+        pusher_free(pusher);
+    port_fini(&gateway->majordomo);
+    port_fini(&gateway->native);
     inlet_fini(&gateway->doorman);
-    while (zmq_ctx_term(gateway->context) < 0 && errno == EINTR)
+    while (zmq_ctx_term(gateway->board.context) < 0 && errno == EINTR)
         continue;
     free(gateway);
 }
 
-/* Answers the message in hand. The text may be NULL. */
-static void reply(struct gateway *gateway, const char *verb, const char *text)
-{
-    struct inlet *router = &gateway->port.router;
-
-    if (inlet_send(router, router->frames[0], true) && inlet_send(router, bytes_of(verb), text != NULL) &&
-        text)
-        inlet_send(router, bytes_of(text), false);
-}
-
-/* Counts a useless message, and returns whether the peer has sent too many to be answered. */
-static bool is_flooding(struct gateway *gateway, struct peer *peer)
-{
-    int64_t second = clock_now_ms() / 1000;
-
-    if (!peer)
-        return false;
-    peer->noise = peer->noise_second == second ? peer->noise + 1 : 1;
-    peer->noise_second = second;
-    if (peer->noise == NOISE_MAX_A_SECOND + 1) {
-        reply(gateway, "error", "too many messages that change nothing; the limit is 1000 a second");
-        log_warning(NULL, "a worker is flooding the bridge with messages that change nothing");
-    }
-    return peer->noise > NOISE_MAX_A_SECOND;
-}
-
-/* The log is not told the cause, which may quote a payload that the worker put in the wrong frame. */
-static void refuse(struct gateway *gateway, struct peer *peer, const struct error *err)
-{
-    struct buffer text = { 0 };
-
-    if (is_flooding(gateway, peer))
-        return;
-    log_warning(NULL, "a worker sent a wrong message, and was told why");
-    text_add_valid(&text, bytes_of(err->text));
-    reply(gateway, "error", buffer_text(&text));
-    buffer_fini(&text);
-}
-
-static void pass_on(struct gateway *gateway, struct peer *peer, const struct remark *remark, void *queue,
-                    uint64_t attempt)
-{
-    if (!gateway->handlers.on_remark(peer->owner, remark, queue, attempt))
-        is_flooding(gateway, peer);
-}
-
-static int take_ready(struct gateway *gateway, struct peer *peer, const struct remark *remark,
-                      struct error *err)
-{
-    const struct gateway_handlers *handlers = &gateway->handlers;
-    void *queue =
-        handlers->find_queue(handlers->context, remark->subject, port_sender_key(&gateway->port), err);
-
-    if (!queue)
-        return -1;
-    if ((peer = port_join(&gateway->port, peer)))
-        pass_on(gateway, peer, remark, queue, 0);
-    else
-        reply(gateway, "error", "the bridge has reached its limit of 10000 workers");
-    return 0;
-}
-
-static int take_verdict(struct gateway *gateway, struct peer *peer, const struct remark *remark,
-                        struct error *err)
-{
-    uint64_t run;
-    uint64_t attempt;
-
-    if (!peer) {
-        reply(gateway, "", NULL);
-        return 0;
-    }
-    if (!protocol_parse_token(remark->subject, &run, &attempt))
-        return error_set(err, "the frame after \"%s\" is not a token; send it back as it came with the job",
-                         protocol_verb_name(remark->verb));
-    pass_on(gateway, peer, remark, NULL, run == gateway->run ? attempt : 0);
-    return 0;
-}
-
-static int take_remark(struct gateway *gateway, struct peer *peer, const struct remark *remark,
-                       struct error *err)
-{
-    if (remark->verb == VERB_READY)
-        return take_ready(gateway, peer, remark, err);
-    if (remark->verb != VERB_BYE && remark->verb != VERB_GREETING)
-        return take_verdict(gateway, peer, remark, err);
-    if (peer)
-        pass_on(gateway, peer, remark, NULL, 0);
-    if (remark->verb == VERB_BYE)
-        reply(gateway, "bye", NULL);
-    return 0;
-}
-
-static void take_message(void *context, struct peer *peer)
-{
-    struct gateway *gateway = context;
-    const struct inlet *router = &gateway->port.router;
-    struct remark remark;
-    struct error err;
-
-    if (protocol_parse(router->frames + 1, router->frame_count - 1, &remark, &err) < 0 ||
-        take_remark(gateway, peer, &remark, &err) < 0)
-        refuse(gateway, peer, &err);
-}
-
 void gateway_poll(struct gateway *gateway)
 {
-    doorman_poll(&gateway->doorman, &gateway->handlers);
-    port_poll(&gateway->port, take_message, gateway);
+    doorman_poll(&gateway->doorman, &gateway->board.handlers);
+    port_poll(&gateway->native);
+    port_poll(&gateway->majordomo);
+    LIST_EACH (responder, &gateway->responders, struct responder, node) {
+        responder_poll(responder);
+        if (responder_has_retired(responder))
+            responder_free(responder);
+    }
+    LIST_EACH (pusher, &gateway->pushers, struct pusher, node)
+        pusher_poll(pusher);
 }
 
 bool gateway_has_input(struct gateway *gateway)
 {
-    return port_has_input(&gateway->port);
+    LIST_EACH (responder, &gateway->responders, struct responder, node)
+        if (responder_has_input(responder))
+            return true;
+    return port_has_input(&gateway->native) || port_has_input(&gateway->majordomo);
 }
 
-void gateway_greet_all(struct gateway *gateway)
+static struct responder *find_responder(const struct list *responders, const struct gateway_responder *wanted)
 {
-    LIST_EACH (peer, &gateway->port.present, struct peer, node)
-        if (port_address(peer, 0))
-            inlet_send(&gateway->port.router, bytes_of(""), false);
+    LIST_EACH (responder, responders, struct responder, node)
+        if (responder_matches(responder, wanted))
+            return responder;
+    return NULL;
 }
 
-static void send_payload(struct inlet *router, const struct gateway_job *job)
+static struct pusher *find_pusher(const struct list *pushers, const char *queue)
 {
-    zmq_msg_t part;
+    LIST_EACH (pusher, pushers, struct pusher, node)
+        if (strcmp(pusher->queue, queue) == 0)
+            return pusher;
+    return NULL;
+}
 
-    if (job->payload.size < ZERO_COPY_SIZE_MIN) {
-        inlet_send(router, job->payload, false);
-        return;
+/* In both of these, what is wanted moves to the end of the list, which leaves the rest at its front. */
+static void follow_responders(struct gateway *gateway, const struct gateway_plan *plan)
+{
+    for (size_t i = 0; i < plan->responder_count; i++) {
+        const struct gateway_responder *wanted = &plan->responders[i];
+        struct responder *responder = find_responder(&gateway->responders, wanted);
+
+        if (!responder)
+            responder = responder_new(&gateway->board, wanted);
+        list_append(&gateway->responders, &responder->node);
+        responder_employ(responder, wanted->credit);
     }
-    job->hold(job->keeper);
-    zmq_msg_init_data(&part, (void *)job->payload.data, job->payload.size, job->release, job->keeper);
-    while (zmq_msg_send(&part, router->socket, ZMQ_DONTWAIT) < 0 && errno == EINTR)
-        continue;
-    zmq_msg_close(&part);
+
+    size_t unwanted_count = gateway->responders.count - plan->responder_count;
+    LIST_EACH (responder, &gateway->responders, struct responder, node) {
+        if (unwanted_count-- == 0)
+            break;
+        responder_retire(responder);
+    }
+}
+
+static void follow_readers(struct gateway *gateway, const struct gateway_plan *plan)
+{
+    for (size_t i = 0; i < plan->reader_count; i++) {
+        const struct gateway_reader *wanted = &plan->readers[i];
+        struct pusher *pusher = find_pusher(&gateway->pushers, wanted->queue);
+
+        if (!pusher)
+            pusher = pusher_new(&gateway->board, wanted);
+        list_append(&gateway->pushers, &pusher->node);
+        pusher_aim(pusher, wanted->endpoint);
+    }
+    while (gateway->pushers.count > plan->reader_count)
+        pusher_free(LIST_FIRST_OF(&gateway->pushers, struct pusher, node));
+}
+
+void gateway_follow(struct gateway *gateway, const struct gateway_plan *plan)
+{
+    follow_readers(gateway, plan);
+    follow_responders(gateway, plan);
+    port_greet_all(&gateway->native);
+    port_greet_all(&gateway->majordomo);
 }
 
 void gateway_send_job(struct peer *peer, const struct gateway_job *job)
 {
-    struct gateway *gateway = OWNER_OF(peer->port, struct gateway, port);
-    struct inlet *router = &peer->port->router;
     char token[PROTOCOL_TOKEN_SIZE + 1];
 
-    if (!port_address(peer, job->attempt))
-        return;
-    protocol_format_token(token, gateway->run, job->attempt);
-    inlet_send(router, bytes_of("job"), true);
-    inlet_send(router, (struct bytes){ token, PROTOCOL_TOKEN_SIZE }, true);
-    inlet_send(router, job->queue, true);
-    inlet_send(router, job->headers, true);
-    send_payload(router, job);
+    protocol_format_token(token, peer->board->run, job->attempt);
+    peer->send_job(peer, job, (struct bytes){ token, PROTOCOL_TOKEN_SIZE });
+}
+
+void gateway_push(struct gateway *gateway, const char *queue, const struct gateway_letter *letter)
+{
+    struct pusher *pusher = find_pusher(&gateway->pushers, queue);
+
+    if (pusher)
+        pusher_add(pusher, letter, PUSH_BUDGET / gateway->pushers.count);
+}
+
+uint64_t gateway_skipped_copies(const struct gateway *gateway, const char *queue)
+{
+    const struct pusher *pusher = find_pusher(&gateway->pushers, queue);
+
+    return pusher ? pusher->skipped : 0;
 }

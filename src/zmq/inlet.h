@@ -1,13 +1,20 @@
 /* A ZeroMQ socket that is read from the event loop. */
 #pragma once
 
-#include "base/bytes.h"
+#include "zmq/peer.h"
 
-#include <event2/event.h>
 #include <zmq.h>
 
 enum {
-    INLET_FRAMES_MAX = 8
+    INLET_FRAMES_MAX = 8,
+    INLET_MESSAGES_A_POLL = 1024,
+};
+
+/* libzmq's threads, as affinity masks. Looking up a name blocks one, so that has a thread apart. */
+enum {
+    INLET_MAIN_THREAD = 1 << 0,
+    INLET_LOOKUP_THREAD = 1 << 1,
+    INLET_THREAD_COUNT = 2,
 };
 
 struct inlet {
@@ -21,15 +28,24 @@ struct inlet {
     size_t frame_count;
 };
 
-void inlet_init(struct inlet *inlet, struct event_base *base, void *context, int type);
+void inlet_init(struct inlet *inlet, const struct switchboard *board, int type);
 
 /* Does nothing to a zeroed inlet. */
 void inlet_fini(struct inlet *inlet);
 
 void inlet_set(struct inlet *inlet, int option, int value);
 
+/* Sets the options of a socket that faces other processes. */
+void inlet_face_outward(struct inlet *inlet);
+
 /* False if there is no message. */
 bool inlet_read(struct inlet *inlet);
 
 /* Never blocks. The last frame of a message has more false. */
 bool inlet_send(struct inlet *inlet, struct bytes frame, bool more);
+
+/* Ends a message. */
+void inlet_send_payload(struct inlet *inlet, const struct gateway_payload *payload);
+
+/* The same without a copy, whatever the size: release is called once libzmq has done with the bytes. */
+void inlet_send_lent(struct inlet *inlet, struct bytes frame, zmq_free_fn *release, void *keeper);

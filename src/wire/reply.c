@@ -1,0 +1,89 @@
+/* Verdicts by prefix and by header. */
+#include "wire/reply.h"
+
+#include "base/quantity.h"
+#include "wire/lines.h"
+#include "wire/relabel.h"
+
+static size_t matched_size(struct bytes frame, const char *prefix)
+{
+    return prefix && bytes_start_with(frame, prefix) ? strlen(prefix) : 0;
+}
+
+struct remark reply_read_body(struct bytes token, const struct bytes *body, size_t count,
+                              struct reply_prefixes prefixes)
+{
+    struct remark remark = { .verb = VERB_DONE, .subject = token, .after_ms = -1 };
+    size_t retry_size = count ? matched_size(body[0], prefixes.retry) : 0;
+    size_t reject_size = count ? matched_size(body[0], prefixes.reject) : 0;
+
+    if (retry_size || reject_size) {
+        bool stands_alone = body[0].size == retry_size || body[0].size == reject_size;
+        remark.verb = reject_size > retry_size ? VERB_REJECT : VERB_RETRY;
+        remark.error = body[stands_alone && count > 1 ? 1 : 0];
+    }
+    return remark;
+}
+
+int reply_parse_rep(const struct bytes *frames, size_t count, struct reply_prefixes prefixes,
+                    struct remark *remark, struct error *err)
+{
+    if (count < 2 || frames[1].size)
+        return error_set(err, "it lacks the envelope that a REP socket sends back");
+    *remark = reply_read_body(frames[0], frames + 2, count - 2, prefixes);
+    return 0;
+}
+
+static void fail_unclear(struct remark *remark, const char *why)
+{
+    remark->verb = VERB_RETRY;
+    remark->error = bytes_of(why);
+}
+
+/* A word that is not understood must not pass for success. */
+static void read_verdict(struct bytes word, struct remark *remark)
+{
+    for (remark->verb = VERB_DONE; remark->verb <= VERB_WORKING; remark->verb++)
+        if (relabel_is_named(word, protocol_verb_name(remark->verb)))
+            return;
+    fail_unclear(remark, "the reply's " REPLY_VERDICT " is not done, retry, reject, unavailable or working");
+}
+
+static void read_after(struct bytes text, struct remark *remark)
+{
+    struct error ignored;
+
+    if (quantity_parse_ms(text, &remark->after_ms, &ignored) == 0 &&
+        remark->after_ms <= PROTOCOL_AFTER_MAX_MS)
+        return;
+    remark->after_ms = -1;
+    fail_unclear(remark, "the reply's " REPLY_AFTER " is not a duration of at most 7d");
+}
+
+int reply_parse_rpc(const struct bytes *frames, size_t count, struct remark *remark, struct error *err)
+{
+    struct bytes verdict = bytes_of("done");
+    struct bytes after = { 0 };
+
+    if (count < 3)
+        return error_set(err, "it is not of the form [name][headers][payload]");
+    *remark = (struct remark){ .after_ms = -1 };
+
+    struct bytes rest = frames[1];
+    for (struct line line; lines_next(&rest, &line);) {
+        if (relabel_is_named(line.name, REPLY_CORRELATION_ID))
+            remark->subject = line.value;
+        else if (relabel_is_named(line.name, REPLY_VERDICT))
+            verdict = line.value;
+        else if (relabel_is_named(line.name, REPLY_ERROR))
+            remark->error = line.value;
+        else if (relabel_is_named(line.name, REPLY_AFTER))
+            after = line.value;
+    }
+    if (remark->subject.size == 0)
+        return error_set(err, "it has no " REPLY_CORRELATION_ID " header");
+    read_verdict(verdict, remark);
+    if (remark->verb == VERB_RETRY && after.size)
+        read_after(after, remark);
+    return 0;
+}

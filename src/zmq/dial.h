@@ -1,0 +1,25 @@
+/* A socket that connects to one endpoint and keeps trying. It queues nothing while it is not connected. */
+#pragma once
+
+#include "zmq/inlet.h"
+
+struct dial {
+    const struct switchboard *board;
+    char *endpoint;
+    int type;
+    struct inlet inlet;
+    struct inlet monitor;
+    int fd;
+    bool is_connected;
+    int64_t redial_at_ms; /* or 0 */
+};
+
+void dial_init(struct dial *dial, const struct switchboard *board, int type, const char *endpoint);
+void dial_fini(struct dial *dial);
+
+/* Brings is_connected up to date. Returns whether a connection was lost, even if there is a new one. Call it
+ * at least once a second or so. */
+bool dial_poll(struct dial *dial);
+
+/* Whether a message would be taken now. It uses up the socket's signal. */
+bool dial_has_room(struct dial *dial);

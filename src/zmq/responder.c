@@ -1,0 +1,186 @@
+/* Sending requests to a worker that binds, and saying for it what a worker of nixie's own would say. */
+#include "zmq/responder.h"
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/memory.h"
+#include "wire/relabel.h"
+
+static size_t count_held(const struct responder *responder)
+{
+    const struct peer *peer = &responder->peer;
+
+    return peer->owner ? peer->board->handlers.count_held(peer->owner) : 0;
+}
+
+static bool send_rpc(struct responder *responder, const struct gateway_job *job, struct bytes token)
+{
+    if (!inlet_send(&responder->dial.inlet, job->queue, true))
+        return false;
+    responder->headers.size = 0;
+    relabel_add_request(&responder->headers, job->headers, token, job->spent_tries);
+    inlet_send(&responder->dial.inlet, buffer_bytes(&responder->headers), true);
+    return true;
+}
+
+/* A REP socket keeps what precedes the empty frame from its owner, and sends it back with the reply. */
+static bool send_rep(struct responder *responder, const struct gateway_job *job, struct bytes token)
+{
+    /* All that it was sent before has been given up on, and it reads nothing until it has replied. */
+    if (responder->unanswered && count_held(responder) == 1) {
+        log_warning(NULL, "the REP worker at %s owes a reply, and gets no job until it answers or reconnects",
+                    responder->dial.endpoint);
+        return false;
+    }
+    if (!inlet_send(&responder->dial.inlet, token, true))
+        return false;
+    inlet_send(&responder->dial.inlet, bytes_of(""), true);
+    responder->unanswered = job->attempt;
+    return true;
+}
+
+static void send_job(struct peer *peer, const struct gateway_job *job, struct bytes token)
+{
+    struct responder *responder = OWNER_OF(peer, struct responder, peer);
+
+    if (!peer->first_unsent && !responder->is_lost &&
+        (responder->is_rep ? send_rep : send_rpc)(responder, job, token))
+        inlet_send_payload(&responder->dial.inlet, &job->payload);
+    else
+        peer_note_unsent(peer, job->attempt);
+}
+
+struct responder *responder_new(const struct switchboard *board, const struct gateway_responder *wanted)
+{
+    struct responder *responder = memory_new(sizeof *responder);
+
+    responder->peer = (struct peer){ .board = board, .send_job = send_job };
+    responder->is_rep = wanted->is_rep;
+    responder->queue_count = wanted->queues.count;
+    responder->queues = memory_new(wanted->queues.count * sizeof *responder->queues);
+    for (size_t i = 0; i < wanted->queues.count; i++)
+        responder->queues[i] = memory_text(bytes_of(wanted->queues.items[i]));
+    dial_init(&responder->dial, board, ZMQ_DEALER, wanted->endpoint);
+    log_info(NULL, "dialling the %s at %s", wanted->is_rep ? "REP worker" : "responder", wanted->endpoint);
+    return responder;
+}
+
+void responder_free(struct responder *responder)
+{
+    list_remove(&responder->node);
+    peer_leave(&responder->peer);
+    dial_fini(&responder->dial);
+    for (size_t i = 0; i < responder->queue_count; i++)
+        free(responder->queues[i]);
+    free(responder->queues);
+    buffer_fini(&responder->headers);
+    free(responder);
+}
+
+bool responder_matches(const struct responder *responder, const struct gateway_responder *wanted)
+{
+    bool matches = responder->is_rep == wanted->is_rep && responder->queue_count == wanted->queues.count &&
+                   strcmp(responder->dial.endpoint, wanted->endpoint) == 0;
+
+    for (size_t i = 0; matches && i < responder->queue_count; i++)
+        matches = texts_contain(wanted->queues, responder->queues[i]);
+    return matches;
+}
+
+static void tell_ready(struct responder *responder)
+{
+    const struct gateway_handlers *handlers = &responder->peer.board->handlers;
+    struct error ignored;
+
+    for (size_t i = 0; responder->peer.owner && i < responder->queue_count; i++) {
+        void *queue = handlers->find_queue(handlers->context, bytes_of(responder->queues[i]), NULL, &ignored);
+        if (queue)
+            peer_tell_ready(&responder->peer, queue, responder->credit, responder->dial.endpoint);
+    }
+}
+
+void responder_employ(struct responder *responder, uint32_t credit)
+{
+    responder->is_retiring = false;
+    responder->credit = credit;
+    tell_ready(responder);
+}
+
+void responder_retire(struct responder *responder)
+{
+    responder->is_retiring = true;
+    if (responder->peer.owner)
+        peer_tell(&responder->peer, &(struct remark){ .verb = VERB_BYE }, NULL, 0);
+}
+
+bool responder_has_retired(const struct responder *responder)
+{
+    return responder->is_retiring && count_held(responder) == 0;
+}
+
+static int parse_reply(const struct responder *responder, struct remark *remark, struct error *err)
+{
+    const struct gateway_handlers *handlers = &responder->peer.board->handlers;
+    const struct inlet *inlet = &responder->dial.inlet;
+
+    if (!responder->is_rep)
+        return reply_parse_rpc(inlet->frames, inlet->frame_count, remark, err);
+    return reply_parse_rep(inlet->frames, inlet->frame_count,
+                           handlers->find_prefixes(handlers->context, responder->queues[0]), remark, err);
+}
+
+static int take_reply(struct responder *responder, struct error *err)
+{
+    struct remark remark;
+    uint64_t attempt;
+
+    if (parse_reply(responder, &remark, err) < 0)
+        return -1;
+    if (!peer_read_token(responder->peer.board, remark.subject, &attempt))
+        return error_set(err, "it does not carry the request's %s",
+                         responder->is_rep ? "envelope" : REPLY_CORRELATION_ID);
+    if (attempt == responder->unanswered)
+        responder->unanswered = 0;
+    if (responder->peer.owner)
+        peer_tell(&responder->peer, &remark, NULL, attempt);
+    return 0;
+}
+
+static bool may_join(struct responder *responder)
+{
+    return !responder->peer.owner && !responder->is_retiring && !responder->unanswered &&
+           responder->dial.is_connected && dial_has_room(&responder->dial);
+}
+
+void responder_poll(struct responder *responder)
+{
+    struct inlet *inlet = &responder->dial.inlet;
+    struct peer *peer = &responder->peer;
+    struct error err;
+
+    responder->is_lost |= dial_poll(&responder->dial);
+    if (!responder_has_input(responder))
+        return;
+
+    /* Its last replies count, so the peer leaves only after they are read. */
+    for (size_t left = INLET_MESSAGES_A_POLL; left && inlet_read(inlet); left--)
+        if (take_reply(responder, &err) < 0)
+            log_warning(NULL, "ignored a reply from %s: %s", responder->dial.endpoint, err.text);
+    if (inlet->may_have_input)
+        return;
+    if (responder->is_lost || peer->first_unsent)
+        peer_leave(peer);
+    if (loop_take(&responder->is_lost))
+        responder->unanswered = 0;
+    if (may_join(responder)) {
+        inlet->may_have_input = true;
+        peer_join(peer, !responder->is_rep);
+        tell_ready(responder);
+    }
+}
+
+bool responder_has_input(const struct responder *responder)
+{
+    return responder->dial.inlet.may_have_input || responder->dial.monitor.may_have_input ||
+           responder->peer.first_unsent;
+}
