@@ -1,10 +1,15 @@
 /* Reads a message's headers. */
 #include "support/message.h"
 
+#include "support/scene.h"
 #include "support/text.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
+
+enum {
+    POOL_PAGE_BYTES = 4096,
+};
 
 const char *message_string(amqp_bytes_t bytes)
 {
@@ -57,4 +62,21 @@ int64_t message_number(const struct message *message, const char *name)
                   field.kind);
         return field.value.i64;
     }
+}
+
+static void empty_pool(void *pool)
+{
+    empty_amqp_pool(pool);
+}
+
+amqp_basic_properties_t message_decode_properties(amqp_bytes_t encoded)
+{
+    amqp_pool_t *pool = scene_alloc(sizeof *pool);
+    init_amqp_pool(pool, POOL_PAGE_BYTES);
+    scene_defer(empty_pool, pool);
+    void *properties = NULL;
+    encoded.bytes = (void *)message_string(encoded);
+    cr_assert(amqp_decode_properties(AMQP_BASIC_CLASS, pool, encoded, &properties) == 0,
+              "cannot decode properties");
+    return *(amqp_basic_properties_t *)properties;
 }

@@ -44,3 +44,6 @@ int64_t message_number(const struct message *message, const char *name);
 
 /* A property such as message->properties.message_id, as a string. */
 const char *message_string(amqp_bytes_t bytes);
+
+/* Properties from their form on the wire. They last until the test ends. */
+amqp_basic_properties_t message_decode_properties(amqp_bytes_t encoded);

@@ -134,9 +134,27 @@ void queue_publish_large(const char *queue, const char *prefix, int count, size_
     }
 }
 
-static void destroy_content(void *content)
+static amqp_frame_t read_frame(amqp_connection_state_t connection, uint8_t type)
 {
-    amqp_destroy_message(content);
+    amqp_frame_t frame = { 0 };
+    int status = amqp_simple_wait_frame(connection, &frame);
+    if (status != AMQP_STATUS_OK || frame.frame_type != type)
+        cr_assert_fail("cannot read a message: %s", amqp_error_string2(status));
+    return frame;
+}
+
+/* amqp_read_message() fails on a header whose name is empty. */
+static void read_content(amqp_connection_state_t connection, struct message *message)
+{
+    amqp_frame_t header = read_frame(connection, AMQP_FRAME_HEADER);
+    message->properties = message_decode_properties(header.payload.properties.raw);
+    char *body = scene_alloc(header.payload.properties.body_size + 1);
+    while (message->size < header.payload.properties.body_size) {
+        amqp_bytes_t fragment = read_frame(connection, AMQP_FRAME_BODY).payload.body_fragment;
+        memcpy(body + message->size, fragment.bytes, fragment.len);
+        message->size += fragment.len;
+    }
+    message->body = body;
 }
 
 static const struct message *take_if_any(const char *queue)
@@ -154,14 +172,7 @@ static const struct message *take_if_any(const char *queue)
     message->exchange = message_string(envelope->exchange);
     message->routing_key = message_string(envelope->routing_key);
     message->redelivered = envelope->redelivered;
-
-    amqp_message_t *content = scene_alloc(sizeof *content);
-    reply = amqp_read_message(connection, CLIENT_CHANNEL, content, 0);
-    cr_assert(reply.reply_type == AMQP_RESPONSE_NORMAL, "cannot read a message from %s", queue);
-    scene_defer(destroy_content, content);
-    message->body = message_string(content->body);
-    message->size = content->body.len;
-    message->properties = content->properties;
+    read_content(connection, message);
     return message;
 }
 

@@ -10,6 +10,15 @@ static void expect_a_failing_job_to_wait_and_die(const char *queue, const char *
     expect_number(actor_tries(body), 2);
 }
 
+/* A bridge that is just then replacing its consumer hears of it the second way. */
+static void delete_source(struct process *bridge, const char *queue)
+{
+    queue_delete(queue);
+    wait_until(process_count_log(bridge, queue, "cancelled") +
+                   process_count_log(bridge, queue, "does not exist") >
+               0);
+}
+
 QueueTest(deletions, a_deleted_source_stops_no_other_queue_and_is_served_when_it_is_back)
 {
     const char *doomed = queue_new("doomed"), *other = queue_new("other");
@@ -19,8 +28,7 @@ QueueTest(deletions, a_deleted_source_stops_no_other_queue_and_is_served_when_it
     queue_publish(doomed, "orphan");
     const struct job *orphan = worker_take(worker);
 
-    queue_delete(doomed);
-    process_wait_log(bridge, doomed, "cancelled");
+    delete_source(bridge, doomed);
     worker_say(worker, "done", orphan->token);
     queue_publish(other, "meanwhile");
     wait_until(actor_finished("meanwhile"));
@@ -40,8 +48,7 @@ QueueTest(deletions, a_waiting_job_outlives_its_source)
     queue_publish(queue, "flaky 2");
     wait_until(queue_parked(queue) > 0 || actor_finished("flaky 2"));
 
-    queue_delete(queue);
-    process_wait_log(bridge, queue, "cancelled");
+    delete_source(bridge, queue);
     queue_new("jobs");
     wait_until(actor_finished("flaky 2"));
     bridge_stop_with_all_done(bridge, queue);

@@ -25,6 +25,7 @@ QueueTest(deploys, twenty_rolling_restarts_at_a_cap_of_one_kill_and_repeat_nothi
     for (int restart = 1; restart <= RESTART_COUNT; restart++) {
         publish_share(queue, restart);
         tally_expect(tally, restart * JOBS_PER_RESTART);
+        expect_number(tally_duplicates(tally), 0);
         actor_stop(actors[restart % 2]);
         actors[restart % 2] = actor_start(queue, 5);
         bridge_stop(bridge);

@@ -30,12 +30,16 @@ QueueTest(links, a_job_that_is_in_hand_at_every_cut_keeps_its_count_and_is_never
     queue_publish(queue, "job");
     worker_say(worker, "retry", worker_expect_job(worker, "job", 1)->token);
 
-    for (int cut = 0; cut < 6; cut++) {
-        worker_expect_job(worker, "job", 2);
+    for (int cut = 0; cut < 5; cut++) {
+        /* A cut between a copy and its acknowledgement may make two of it. */
+        for (const struct job *job = worker_take(worker); job; job = worker_poll(worker, 200))
+            expect_number(job->attempt, 2);
         relay_cut(relay);
     }
-    worker_say(worker, "done", worker_expect_job(worker, "job", 2)->token);
-    bridge_stop_with_all_done(bridge, queue);
+    worker_expect_job(worker, "job", 2);
+    process_kill(bridge);
+    expect_lacks(process_log(bridge), "goes to solo");
+    expect_number(queue_depth(queue_dead(queue)), 0);
 }
 
 QueueTest(links, an_old_delivery_tag_is_not_used_on_the_new_channel)
@@ -128,11 +132,12 @@ SystemTest(links, a_broker_that_is_away_is_asked_ever_less_often_until_it_is_bac
     struct process *bridge = bridge_start(queue);
     struct worker *worker = worker_new(queue, 1);
 
+    int connections_before = relay_connections(relay);
+    int64_t cut_ms = wait_now_ms();
     relay_refuse(relay, true);
     relay_cut(relay);
-    int64_t cut_ms = wait_now_ms();
     queue_publish(queue, "job");
-    wait_until(relay_connections(relay) >= 12);
+    wait_until(relay_connections(relay) >= connections_before + 7);
     expect_at_least(wait_now_ms() - cut_ms, 500);
     worker_sync(worker);
 

@@ -62,26 +62,15 @@ SystemTest(sizes, nesting_that_fills_a_frame_does_not_bring_the_bridge_down)
     wait_for_number(queue_depth(queue_dead(queue)) + queue_unfinished(queue), 1);
 }
 
-static void empty_pool(void *pool)
-{
-    empty_amqp_pool(pool);
-}
-
 /* The job inside a letter, read as the stored format describes it. */
 static struct message unwrap(const struct message *letter)
 {
     if (!message_header(letter, "x-nixie-wrapped"))
         return *letter;
     size_t size = (size_t)message_number(letter, "x-nixie-wrapped");
-    amqp_pool_t *pool = scene_alloc(sizeof *pool);
-    init_amqp_pool(pool, FRAME_BYTES);
-    scene_defer(empty_pool, pool);
-    void *properties;
-    expect_number(amqp_decode_properties(AMQP_BASIC_CLASS, pool, (amqp_bytes_t){ size, (void *)letter->body },
-                                         &properties),
-                  0);
     return (struct message){ .body = letter->body + size,
-                             .properties = *(amqp_basic_properties_t *)properties };
+                             .properties =
+                                 message_decode_properties((amqp_bytes_t){ size, (void *)letter->body }) };
 }
 
 QueueTest(sizes, however_little_room_its_headers_leave_a_job_waits_and_is_kept)
