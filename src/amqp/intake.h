@@ -68,5 +68,5 @@ void tap_set_prefetch(struct tap *tap, uint16_t prefetch);
 void tap_ack(struct tap *tap, uint64_t tag, bool multiple);
 void tap_fetch(struct tap *tap);
 
-/* Whether the broker has agreed to the last prefetch, and has been sent every acknowledgement. */
+/* Whether the broker has agreed to the last prefetch, and has had time for every acknowledgement. */
 bool tap_is_settled(const struct tap *tap);

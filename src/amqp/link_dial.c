@@ -69,13 +69,13 @@ static amqp_rpc_reply_t send_login(struct link *link, const struct access *acces
         { amqp_cstring_bytes("capabilities"),
           { AMQP_FIELD_KIND_TABLE, { .table = { COUNT_OF(capabilities), capabilities } } } },
     };
+    /* EXTERNAL sends the user too. The broker ignores it, and the library refuses an empty one. */
     bool is_external = access->auth == AUTH_EXTERNAL;
 
-    return amqp_login_with_properties(link->state, url->vhost, 0, LINK_FRAME_MAX,
-                                      (int)(access->heartbeat_ms / 1000),
-                                      &(amqp_table_t){ COUNT_OF(properties), properties },
-                                      is_external ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN,
-                                      is_external ? "" : url->user, url->password);
+    return amqp_login_with_properties(
+        link->state, url->vhost, 0, LINK_FRAME_MAX, (int)(access->heartbeat_ms / 1000),
+        &(amqp_table_t){ COUNT_OF(properties), properties },
+        is_external ? AMQP_SASL_METHOD_EXTERNAL : AMQP_SASL_METHOD_PLAIN, url->user, url->password);
 }
 
 static enum outcome log_in(struct link *link, const struct access *access, const struct url *url,

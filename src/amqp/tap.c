@@ -7,13 +7,18 @@
 #include "amqp/tap.h"
 
 #include "amqp/table.h"
+#include "base/clock.h"
 #include "base/loop.h"
 #include "base/memory.h"
 
 #include <stdio.h>
 
 enum {
-    ACK_PAUSE_MS = 25
+    ACK_PAUSE_MS = 25,
+    /* A quorum queue's channel holds acknowledgements back while 32 are uncommitted, and drops those if it
+     * closes. Nothing tells when they are through, so after a run of them the channel is given time. */
+    ACK_RUN_SAFE = 16,
+    ACK_SETTLE_MS = 500,
 };
 
 enum channel_state {
@@ -51,6 +56,8 @@ struct tap {
     uint64_t superseded; /* the one to cancel, or 0 */
     uint64_t consumer_count;
 
+    int64_t acked_ms;
+    uint64_t ack_run;
     struct event *pause_timer;
     bool acks_are_paused;
     struct ack *paused_acks;
@@ -86,6 +93,9 @@ static void tell(struct tap *tap, enum tap_news news, const char *cause)
 void tap_ack(struct tap *tap, uint64_t tag, bool multiple)
 {
     if (!tap->acks_are_paused) {
+        int64_t now_ms = clock_now_ms();
+        tap->ack_run = now_ms - tap->acked_ms < ACK_SETTLE_MS ? tap->ack_run + 1 : 1;
+        tap->acked_ms = now_ms;
         send_method(tap, AMQP_BASIC_ACK_METHOD, &(amqp_basic_ack_t){ tag, multiple });
         return;
     }
@@ -165,7 +175,8 @@ void tap_set_prefetch(struct tap *tap, uint16_t prefetch)
 
 bool tap_is_settled(const struct tap *tap)
 {
-    return tap->change == STEADY;
+    return tap->change == STEADY &&
+           (tap->ack_run <= ACK_RUN_SAFE || clock_now_ms() - tap->acked_ms >= ACK_SETTLE_MS);
 }
 
 void tap_fetch(struct tap *tap)

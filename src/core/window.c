@@ -40,12 +40,19 @@ static int64_t wanted_for_pace(const struct queue *queue)
     return running + spare + stalled_count(queue);
 }
 
+static bool is_over_budget(const struct bridge *bridge)
+{
+    return bridge->bytes > bridge->memory_budget + bridge->memory_budget / 4;
+}
+
 static int64_t affordable(const struct lane *lane)
 {
     const struct queue *queue = lane->queue;
     int64_t room = queue->bridge->memory_budget - (queue->bridge->bytes - lane->bytes);
 
-    return queue->usual_size ? number_max(1, number_min(room / queue->usual_size, WINDOW_MAX)) : 1;
+    if (queue->usual_size == 0 || is_over_budget(queue->bridge))
+        return 1;
+    return number_max(1, number_min(room / queue->usual_size, WINDOW_MAX));
 }
 
 /* Whether the lane's window follows from the queue's state alone, and if so what it is. */
@@ -82,7 +89,7 @@ static int64_t next_window(struct lane *lane, int64_t for_pace)
         lane->window_fitted_ms = now_ms;
 
     bool starves = wanted > current && (current <= (int64_t)lane->queue->credit || 4 * wanted > 5 * current);
-    bool is_too_deep = now_ms - lane->window_fitted_ms >= SHRINK_AFTER_MS || 4 * current > 5 * most + 4;
+    bool is_too_deep = now_ms - lane->window_fitted_ms >= SHRINK_AFTER_MS || 4 * current > 5 * most;
     return starves || is_too_deep ? wanted : current;
 }
 
@@ -92,6 +99,8 @@ static void resize(struct lane *lane, int64_t for_pace)
 
     if (window == lane->window)
         return;
+    if (window < lane->window && lane->surplus < lane->window)
+        lane->surplus = lane->window;
     lane->window = window;
     lane->window_fitted_ms = lane->queue->bridge->now_ms;
 
@@ -163,15 +172,16 @@ void window_take_measure(struct job *job)
     bool is_first = queue->usual_size == 0;
 
     queue->usual_size = is_first ? size : (7 * queue->usual_size + size) / 8;
-    if (is_first)
-        review_within(queue, 0);
+    if (is_first || (is_over_budget(bridge) && lane->window > 1))
+        window_review(queue);
+    if (lane->surplus == 0)
+        return;
+    lane->surplus--;
 
     /* The broker sends a whole window that was sized for smaller jobs. The surplus goes back rather than wait
      * in the socket, where it would hold up every other queue. */
-    if (bridge->bytes <= bridge->memory_budget + bridge->memory_budget / 4 || queue->policy.ordered ||
-        lane->bytes == (int64_t)job->size)
-        return;
-    job->spills = job->fate.must_move = true;
-    bridge->spilling++;
-    review_within(queue, 0);
+    if (is_over_budget(bridge) && !queue->policy.ordered && lane->bytes > (int64_t)job->size) {
+        job->spills = job->fate.must_move = true;
+        bridge->spilling++;
+    }
 }

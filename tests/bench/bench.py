@@ -1,0 +1,93 @@
+"""Runs nixie, the peer bridges and the bare consumers in turn on one private broker, and prints the medians.
+
+Run it through make: make bench BENCH='quorum failing --rounds 5'
+"""
+
+import argparse
+import itertools
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from loads import LOADS, MAIN, MORE
+from run import HERE, Result, Run, Site
+
+BROKER = HERE.parent.parent / "build-aux" / "broker"
+COLUMNS = {"rate": "{:>9,.0f} jobs/s", "cpu_us": "{:>7.1f} us of CPU a job", "mb": "{:>5.0f} MB"}
+DELAYS = "   delay in ms: least {min_ms:.2f}, median {median_ms:.2f}, p99 {p99_ms:.2f}"
+
+
+def output(*command: object) -> str:
+    return subprocess.check_output([str(word) for word in command], text=True).strip()
+
+
+def make_keys(scratch: Path) -> None:
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost", "-keyout",
+                    scratch / "key.pem", "-out", scratch / "cert.pem"], check=True, capture_output=True)
+    for name in ("bridge", "worker"):
+        (scratch / f"{name}.pub").write_text(output("./nixie", "keygen", scratch / name))
+
+
+@contextmanager
+def private_site(with_plugin: bool) -> Iterator[Site]:
+    with tempfile.TemporaryDirectory(prefix="nixie-bench-") as directory:
+        scratch = Path(directory)
+        node = scratch / "node"
+        make_keys(scratch)
+        lines = ["listeners.ssl.1 = 127.0.0.1:@SPARE_PORT@", f"ssl_options.cacertfile = {scratch}/cert.pem",
+                 f"ssl_options.certfile = {scratch}/cert.pem", f"ssl_options.keyfile = {scratch}/key.pem"]
+        options = [word for line in lines for word in ("--set", line)]
+        url = output(BROKER, "start", node, *options, *(plugin_options(scratch) if with_plugin else []))
+
+        def ctl(*arguments: str) -> None:
+            output(BROKER, "ctl", node, *arguments)
+
+        try:
+            yield Site(url, f"amqps://localhost:{int(url.rsplit(':', 1)[1]) + 3}", scratch, ctl)
+        finally:
+            output(BROKER, "stop", node)
+
+
+def plugin_options(scratch: Path) -> list[str]:
+    return []
+
+
+def describe(name: str, runner: str, result: Result) -> str:
+    line = f"  {runner:<13}" + "".join(form.format(result[key]) for key, form in COLUMNS.items() if key in result)
+    return line + (DELAYS.format(**result) if name in ("latency", "storm") else "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("loads", nargs="*", default=["main"], help=f"main, more, or some of: {' '.join(LOADS)}")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", help="runners, with commas")
+    options = parser.parse_args()
+    names = [name for word in options.loads for name in {"main": MAIN, "more": MORE}.get(word, [word])]
+    if unknown := set(names) - set(LOADS):
+        parser.error(f"no such load: {', '.join(unknown)}")
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    serial = itertools.count()
+    medians: dict[str, dict[str, Result]] = {}
+    with private_site("plugin" in names) as site:
+        for name in names:
+            load = LOADS[name]
+            runners = [runner for runner in load.runners if not options.only or runner in options.only.split(",")]
+            rounds = [{runner: Run(site, load, runner, f"bench{next(serial)}-").measure() for runner in runners}
+                      for _ in range(options.rounds)]
+            medians[name] = {runner: {key: median(one[runner][key] for one in rounds) for key in rounds[0][runner]}
+                             for runner in runners}
+            print(load.title, *(describe(name, *item) for item in medians[name].items()), sep="\n", flush=True)
+    Path("bench.json").write_text(json.dumps(medians, indent=1))
+    print("The medians are also in bench.json.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
