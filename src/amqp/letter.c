@@ -79,6 +79,7 @@ static struct facts read_facts(const amqp_table_t *headers)
         .counts.attempts = (uint32_t)number_at(headers, HEADER_ATTEMPTS, INT32_MAX),
         .counts.redeliveries = (uint32_t)number_at(headers, HEADER_REDELIVERIES, INT32_MAX),
         .counts.runs_alone = number_at(headers, HEADER_RUNS_ALONE, 1),
+        .counts.is_rejected = bytes_are(text_at(headers, HEADER_REASON), record_reason_name(REASON_REJECTED)),
         .counts.outage_stamp = number_at(headers, HEADER_OUTAGE_STAMP, INT64_MAX),
         .counts.due_wall_ms = number_at(headers, HEADER_DUE_AT, INT64_MAX),
         .redrives = (uint32_t)number_at(headers, HEADER_REDRIVES, INT32_MAX),

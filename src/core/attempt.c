@@ -9,7 +9,8 @@
 /* How long after a timeout the credit returns without an answer. */
 enum {
     PATIENCE_FIRST_MS = 1000,
-    PATIENCE_MAX_MS = 5 * 60 * 1000
+    PATIENCE_MAX_MS = 5 * 60 * 1000,
+    PATIENCE_WITH_SLOW_MAX_MS = 24 * 60 * 60 * 1000, /* for a worker that does answer in the end */
 };
 
 static void check_deadlines(struct timer *timer);
@@ -22,6 +23,7 @@ static void join_worker(struct attempt *attempt)
     /* Any earlier attempts but the last have had company already. */
     if (worker->attempts.count)
         attempt->had_company = LIST_LAST_OF(&worker->attempts, struct attempt, of_worker)->had_company = true;
+    attempt->had_company |= worker->last_answered < worker->last_written_off && !worker->fails_silently;
     worker->holds += attempt->runs_alone;
     list_append(&worker->attempts, &attempt->of_worker);
     map_add(&bridge->attempts, &attempt->by_id, ++bridge->last_attempt);
@@ -98,20 +100,38 @@ struct attempt *attempt_find(const struct worker *worker, uint64_t id)
     return attempt && attempt->worker == worker ? attempt : NULL;
 }
 
+/* For an attempt that was written off. The worker is slow, not hung, and only now gets to those behind it. */
+static void take_late_verdict(struct worker *worker, uint64_t id, enum verb verb)
+{
+    LIST_EACH (attempt, &worker->attempts, struct attempt, of_worker) {
+        if (attempt->by_id.key > id) {
+            attempt->restarted_ms = worker->bridge->now_ms;
+            break;
+        }
+    }
+    if (verb == VERB_WORKING || id <= worker->last_answered)
+        return;
+    worker->last_answered = id;
+    /* Or a job that is always this late would always be in its own company, and never be charged. */
+    worker->patience_ms = number_doubled(worker->patience_ms, 0, PATIENCE_WITH_SLOW_MAX_MS);
+}
+
 void attempt_take_verdict(struct worker *worker, uint64_t id, const struct remark *remark)
 {
     struct attempt *attempt = attempt_find(worker, id);
 
     if (!attempt) {
-        /* If this answers an attempt that was written off, the worker only now gets to those behind it. */
-        if (worker->is_silent && worker->attempts.count)
-            LIST_FIRST_OF(&worker->attempts, struct attempt, of_worker)->restarted_ms =
-                worker->bridge->now_ms;
+        if (id && id <= worker->last_written_off)
+            take_late_verdict(worker, id, remark->verb);
         return;
     }
+    if (!attempt->written_off_ms)
+        worker->patience_ms = 0;
     attempt->restarted_ms = worker->bridge->now_ms;
     if (remark->verb == VERB_WORKING)
         return;
+    if (id > worker->last_answered)
+        worker->last_answered = id;
     if (attempt->job)
         counting_take_verdict(attempt, remark);
     attempt_free(attempt);
@@ -137,12 +157,26 @@ static void time_out(struct attempt *attempt, int64_t patience_ms)
     attempt->written_off_ms = attempt->worker->bridge->now_ms + patience_ms;
 }
 
+static void write_off(struct attempt *attempt)
+{
+    if (attempt->by_id.key > attempt->worker->last_written_off)
+        attempt->worker->last_written_off = attempt->by_id.key;
+    attempt_free(attempt);
+}
+
+static int64_t next_patience_ms(const struct worker *worker)
+{
+    if (worker->fails_silently)
+        return 0;
+    return number_max(worker->patience_ms,
+                      number_doubled(worker->patience_ms, PATIENCE_FIRST_MS, PATIENCE_MAX_MS));
+}
+
 static void check_deadlines(struct timer *timer)
 {
     struct worker *worker = OWNER_OF(timer, struct worker, timer);
     struct bridge *bridge = worker->bridge;
-    int64_t patience_ms =
-        worker->fails_silently ? 0 : number_doubled(worker->patience_ms, PATIENCE_FIRST_MS, PATIENCE_MAX_MS);
+    int64_t patience_ms = next_patience_ms(worker);
     int64_t restarted_ms = 0;
     bool any_timed_out = false;
 
@@ -160,7 +194,7 @@ static void check_deadlines(struct timer *timer)
         if (attempt->written_off_ms)
             deadline_ms = attempt->written_off_ms;
         if (deadline_ms <= bridge->now_ms)
-            attempt_free(attempt);
+            write_off(attempt);
         else
             timers_set_by(&bridge->timers, timer, deadline_ms);
     }

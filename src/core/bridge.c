@@ -98,7 +98,6 @@ static void take_remark(const struct bridge_event *event)
     else if (remark->verb != VERB_GREETING)
         attempt_take_verdict(worker, event->id, remark);
     worker->is_silent = false;
-    worker->patience_ms = 0;
     model_stir_worker(worker);
 }
 
@@ -106,6 +105,13 @@ static void reconsider(struct queue *queue)
 {
     window_review(queue);
     model_stir_queue(queue);
+}
+
+static void reconsider_jobs(struct queue *queue)
+{
+    reconsider(queue);
+    for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++)
+        lane_reconsider(&queue->lanes[kind]);
 }
 
 static void end_grace(struct timer *timer)
@@ -119,9 +125,7 @@ static void stop(struct queue *queue, int64_t grace_ms)
     queue->is_stopping = true;
     queue->grace_timer.ring = end_grace;
     timers_set_by(&queue->bridge->timers, &queue->grace_timer, queue->bridge->now_ms + grace_ms);
-    reconsider(queue);
-    for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++)
-        lane_reconsider(&queue->lanes[kind]);
+    reconsider_jobs(queue);
 }
 
 static void take_event(struct bridge *bridge, const struct bridge_event *event)
@@ -168,7 +172,7 @@ static void take_event(struct bridge *bridge, const struct bridge_event *event)
         break;
     case EVENT_POLICY:
         queue->policy = *event->policy;
-        reconsider(queue);
+        reconsider_jobs(queue);
         break;
     case EVENT_STOP:
         stop(queue, event->grace_ms);

@@ -15,7 +15,6 @@ static void charge(struct job *job, const struct attempt *attempt, enum reason r
 
     record_charge(record, reason, queue->bridge->wall_ms - duration_ms, duration_ms,
                   bytes_of(attempt ? attempt->worker->name : ""), error);
-    job->fate.is_spent = reason == REASON_REJECTED || record->counts.attempts >= queue->policy.max_attempts;
 
     struct action *report = model_report(queue, job, REPORT_CHARGED);
     report->reason = reason;

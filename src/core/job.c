@@ -7,6 +7,7 @@
 
 enum {
     REST_MAX_MS = 1000,
+    HELD_MAX_MS = 2 * 60 * 1000, /* tries from memory must not add up to the broker's consumer timeout */
     COPY_DELAY_FIRST_MS = 100,
     COPY_DELAY_MAX_MS = 5000
 };
@@ -27,6 +28,9 @@ struct job *job_new(struct lane *lane, const struct delivery *delivery)
         .tag = delivery->tag,
         .size = delivery->size,
         .fetched_ms = bridge->now_ms,
+        .copies_before = bridge->last_copy,
+        .stored_mark = (uint64_t)delivery->counts.redeliveries << 32 | delivery->counts.attempts,
+        .redelivered = delivery->redelivered,
         .fate = { .record.counts = delivery->counts, .came_home = delivery->came_home },
         .timer.ring = resume,
     };
@@ -34,6 +38,13 @@ struct job *job_new(struct lane *lane, const struct delivery *delivery)
     lane->bytes += (int64_t)job->size;
     bridge->bytes += (int64_t)job->size;
     return job;
+}
+
+bool job_is_spent(const struct job *job)
+{
+    const struct counts *counts = &job->fate.record.counts;
+
+    return counts->is_rejected || counts->attempts >= job->lane->queue->policy.max_attempts;
 }
 
 static void set_lingering(struct job *job, bool lingers)
@@ -90,6 +101,13 @@ static struct list *list_of(struct job *job, enum job_state state)
     return &job->lane->finished;
 }
 
+static void end_move(struct job *job)
+{
+    if (job->of_moves.list)
+        model_stir_queue(job->lane->queue);
+    list_remove(&job->of_moves);
+}
+
 void job_enter(struct job *job, enum job_state state)
 {
     struct queue *queue = job->lane->queue;
@@ -108,6 +126,10 @@ void job_enter(struct job *job, enum job_state state)
 
     if (state == JOB_COPYING)
         map_add(&bridge->copies, &job->by_copy, ++bridge->last_copy);
+    if (state == JOB_COPYING && job->redelivered)
+        list_append(&queue->moves, &job->of_moves);
+    if (state == JOB_UNSTORED)
+        end_move(job);
     if (state == JOB_READY)
         model_stir_queue(queue);
     if (state == JOB_FINISHED) {
@@ -122,6 +144,7 @@ void job_free(struct job *job)
 {
     if (job->state != JOB_FINISHED)
         job_enter(job, JOB_FINISHED);
+    end_move(job);
     list_remove(&job->by_state);
     list_remove(&job->of_lane);
     record_fini(&job->fate.record);
@@ -156,7 +179,8 @@ static bool must_park(const struct job *job, int64_t wait_ms)
     if (lane->queue->policy.ordered)
         return lane->state == LANE_DRAINING && lane->kind != LANE_SOURCE;
     return job->fate.must_move || wait_ms > REST_MAX_MS || lane->queue->is_stopping ||
-           lane->state == LANE_DRAINING || (belongs_in_solo(job) && lane->kind != LANE_SOLO);
+           lane->queue->bridge->now_ms - job->fetched_ms > HELD_MAX_MS || lane->state == LANE_DRAINING ||
+           (belongs_in_solo(job) && lane->kind != LANE_SOLO);
 }
 
 void job_proceed(struct job *job)
@@ -166,11 +190,13 @@ void job_proceed(struct job *job)
 
     if (job->fate.came_home) {
         copy(job, TO_OWN_DEAD, 0);
-    } else if (job->fate.is_spent && queue->policy.drop_spent) {
+    } else if (job_is_spent(job) && queue->policy.drop_spent) {
         model_report(queue, job, REPORT_DROPPED);
         job_enter(job, JOB_FINISHED);
-    } else if (job->fate.is_spent) {
-        copy(job, TO_DEAD, 0);
+    } else if (job_is_spent(job)) {
+        /* Left to the broker at a stop, it would lose its count and run again. */
+        bool is_refused = job->state == JOB_UNSTORED && job->destination == TO_DEAD;
+        copy(job, is_refused && queue->is_stopping ? TO_DUE : TO_DEAD, 0);
     } else if (must_park(job, wait_ms)) {
         job->fate.must_move = true;
         copy(job, wait_ms > 0 ? TO_WAIT : belongs_in_solo(job) ? TO_SOLO : TO_DUE, number_max(wait_ms, 0));
@@ -210,7 +236,8 @@ void job_take_copy_result(struct bridge *bridge, uint64_t id, bool is_stored)
         solo_expect(job->lane->queue);
     job_enter(job, is_stored ? JOB_FINISHED : JOB_UNSTORED);
     if (!is_stored) {
-        job->copy_delay_ms = number_doubled(job->copy_delay_ms, COPY_DELAY_FIRST_MS, COPY_DELAY_MAX_MS);
+        job->copy_delay_ms = number_doubled(job->lane->queue->is_stopping ? 0 : job->copy_delay_ms,
+                                            COPY_DELAY_FIRST_MS, COPY_DELAY_MAX_MS);
         timers_set(&bridge->timers, &job->timer, bridge->now_ms + job->copy_delay_ms);
     }
 }

@@ -9,6 +9,9 @@ struct job *job_new(struct lane *lane, const struct delivery *delivery);
 /* Takes it out of the lane, acknowledged or not. It must not be running. */
 void job_free(struct job *job);
 
+/* At the cap, or rejected. */
+bool job_is_spent(const struct job *job);
+
 /* The one place where a state changes. */
 void job_enter(struct job *job, enum job_state state);
 

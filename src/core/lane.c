@@ -8,6 +8,10 @@
 #include "core/solo.h"
 #include "core/window.h"
 
+enum {
+    SPILL_WAIT_MS = 1000 /* put straight back, a job from due would come straight back */
+};
+
 void lane_open(struct lane *lane)
 {
     assert(lane->state == LANE_CLOSED);
@@ -29,7 +33,6 @@ static void read_stored_counts(struct job *job)
         job->fate.not_before_ms =
             queue->bridge->now_ms +
             number_min(counts->due_wall_ms - queue->bridge->wall_ms, PROTOCOL_AFTER_MAX_MS);
-    job->fate.is_spent = counts->attempts >= queue->policy.max_attempts;
 }
 
 /* The broker's mark on a redelivered job is gone with the next crash, so the job is stored anew before it
@@ -40,7 +43,7 @@ static void take_redelivery(struct job *job)
     struct fate *fate = &job->fate;
     bool is_explained = lost_recall(job);
 
-    if (lane->queue->policy.ordered || fate->is_spent || fate->came_home) {
+    if (lane->queue->policy.ordered || job_is_spent(job) || fate->came_home) {
         job_proceed(job);
         return;
     }
@@ -52,7 +55,7 @@ static void take_redelivery(struct job *job)
         model_report(lane->queue, job, REPORT_SOLO);
 
     /* Even an explained one leaves the source, which counts each redelivery against its own limit. */
-    fate->must_move |= !is_explained || lane->kind == LANE_SOURCE;
+    fate->must_move |= !is_explained || lane->kind == LANE_SOURCE || job->spills;
     if (lane->kind == LANE_SOURCE && lane->state == LANE_OPEN && !lane->queue->is_stopping && !job->spills)
         job_enter(job, JOB_READY);
     else
@@ -66,6 +69,8 @@ void lane_take_delivery(struct lane *lane, const struct delivery *delivery)
     struct job *job = job_new(lane, delivery);
     read_stored_counts(job);
     window_take_measure(job);
+    if (job->spills && lane->kind == LANE_DUE)
+        job->fate.not_before_ms = number_max(job->fate.not_before_ms, job->fetched_ms + SPILL_WAIT_MS);
     if (lane->kind == LANE_SOLO)
         solo_take_answer(lane->queue, true);
     if (delivery->redelivered)

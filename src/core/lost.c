@@ -16,7 +16,7 @@ static uint64_t fingerprint_of(const struct job *job)
 {
     struct bridge *bridge = job->lane->queue->bridge;
 
-    return bridge->fingerprint(job->cargo, bridge->context);
+    return bridge->fingerprint(job->cargo, bridge->context) + job->stored_mark;
 }
 
 static void forget(struct lane *lane, struct lost_job *lost)

@@ -36,7 +36,6 @@ enum shelf {
 struct fate {
     struct record record;
     int64_t not_before_ms;
-    bool is_spent;  /* at the cap, or rejected */
     bool came_home; /* a dead letter that its exchange routed back to the source */
     bool must_move; /* it may not run from this delivery */
 };
@@ -44,6 +43,7 @@ struct fate {
 struct job {
     struct list_node of_lane;
     struct list_node by_state;
+    struct list_node of_moves;
     struct map_node by_copy;
     struct lane *lane;
     enum job_state state;
@@ -51,12 +51,15 @@ struct job {
     uint64_t tag;
     size_t size;
     int64_t fetched_ms;
-    int64_t since_ms; /* in this state */
+    uint64_t copies_before; /* the id of the last copy begun when it was fetched */
+    uint64_t stored_mark;   /* tells it from another stored copy of the same job */
+    int64_t since_ms;       /* in this state */
     struct fate fate;
     struct attempt *attempt;
     struct timer timer;
     enum destination destination;
     int64_t copy_delay_ms;
+    bool redelivered;
     bool lingers; /* kept in memory for another try */
     bool spills;  /* it came in over the memory budget */
 };
@@ -130,6 +133,7 @@ struct queue {
     struct list resting;
     struct list copying;
     struct list unstored;
+    struct list moves; /* redelivered jobs, from the start of their copy until they are acknowledged */
 
     struct list seats;
     struct list open_seats[TIER_COUNT]; /* may hold seats that have since closed */
@@ -144,6 +148,7 @@ struct queue {
     struct outage outage;
     enum solo_state solo;
     struct timer solo_timer;
+    int64_t solo_poll_ms;
 
     struct timer review_timer;
     int64_t reviewed_ms;
@@ -173,6 +178,8 @@ struct worker {
     bool is_leaving;
     bool is_silent; /* it has said nothing since its last timeout */
     int64_t patience_ms;
+    uint64_t last_written_off; /* the id of an attempt */
+    uint64_t last_answered;    /* the same; while it is lower, the worker may be busy with that attempt */
     size_t holds; /* reasons to give it no ordinary job: it is being drained, or runs a suspect */
     struct list seats;
     struct list parked_seats; /* found closed, in the order in which they get the next credit */

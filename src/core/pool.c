@@ -48,6 +48,9 @@ void pool_take_ready(struct worker *worker, struct queue *queue, uint32_t credit
 {
     struct seat *seat = seat_at(worker, queue);
 
+    /* It is back at its socket, whatever it has left unanswered. */
+    worker->last_answered = worker->last_written_off;
+    worker->patience_ms = 0;
     if (*name)
         snprintf(worker->name, sizeof worker->name, "%s", name);
     if (worker->is_leaving || (credit && credit != worker->credit)) {

@@ -56,6 +56,7 @@ void record_charge(struct record *record, enum reason reason, int64_t started_wa
         try_fini(&record->tries[1]);
         memmove(&record->tries[1], &record->tries[2], (--record->try_count - 1) * sizeof *record->tries);
     }
+    record->counts.is_rejected = reason == REASON_REJECTED;
     record->tries = memory_resize(record->tries, record->try_count + 1, sizeof *record->tries);
     record->tries[record->try_count++] = (struct spent_try){
         .attempt = ++record->counts.attempts,

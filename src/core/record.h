@@ -23,8 +23,9 @@ struct counts {
     uint32_t attempts;     /* tries spent */
     uint32_t redeliveries; /* for no known cause */
     bool runs_alone;       /* it was in company at a crash or a timeout */
-    int64_t outage_stamp;  /* when it last met an outage, in microseconds since 1970; or 0 */
-    int64_t due_wall_ms;   /* the end of a wait too long for one stay in a wait queue; or 0 */
+    bool is_rejected;
+    int64_t outage_stamp; /* when it last met an outage, in microseconds since 1970; or 0 */
+    int64_t due_wall_ms;  /* the end of a wait too long for one stay in a wait queue; or 0 */
 };
 
 struct spent_try {

@@ -5,10 +5,13 @@
 enum {
     QUIET_MS = 10000, /* a job that has not brought the bridge down by then holds no other up */
     RECHECK_MS = 10,
-    POLL_MS = 30000, /* for jobs that another bridge left */
+    /* For jobs that another bridge left, or that the broker has yet to take back from one that died. */
+    POLL_FIRST_MS = 250,
+    POLL_MAX_MS = 30000,
+    ACK_TRAVEL_MS = 100,
 };
 
-void solo_expect(struct queue *queue)
+static void look_again(struct queue *queue)
 {
     /* A fetch under way may miss the job, so its answer is followed by another look. */
     if (queue->solo == SOLO_FETCHING)
@@ -18,9 +21,15 @@ void solo_expect(struct queue *queue)
     model_stir_queue(queue);
 }
 
+void solo_expect(struct queue *queue)
+{
+    queue->solo_poll_ms = 0;
+    look_again(queue);
+}
+
 static void poll_again(struct timer *timer)
 {
-    solo_expect(OWNER_OF(timer, struct queue, solo_timer));
+    look_again(OWNER_OF(timer, struct queue, solo_timer));
 }
 
 static bool soloist_needs_quiet(const struct bridge *bridge)
@@ -42,7 +51,8 @@ void solo_consider(struct queue *queue)
     }
     queue->solo = SOLO_FETCHING;
     queue->solo_timer.ring = poll_again;
-    timers_set(&bridge->timers, &queue->solo_timer, bridge->now_ms + POLL_MS);
+    queue->solo_poll_ms = number_doubled(queue->solo_poll_ms, POLL_FIRST_MS, POLL_MAX_MS);
+    timers_set(&bridge->timers, &queue->solo_timer, bridge->now_ms + queue->solo_poll_ms);
     bridge->soloist = queue;
     bridge->solo_fetched_ms = bridge->now_ms;
     model_act(queue, ACTION_FETCH_SOLO);
@@ -62,10 +72,27 @@ void solo_release(struct queue *queue)
     model_stir_queue(queue);
 }
 
+/* If a copy brought the bridge down before its original was acknowledged, there would be two of it. */
+static bool original_may_remain(const struct job *job)
+{
+    struct queue *queue = job->lane->queue;
+    const struct job *moving = LIST_FIRST_OF(&queue->moves, struct job, of_moves);
+
+    if (moving && moving->by_copy.key <= job->copies_before)
+        return true;
+    /* A whole backlog can be marked once, and must not be slowed; few jobs are marked twice. */
+    if (job->fate.record.counts.redeliveries == 1 || queue->bridge->now_ms >= job->fetched_ms + ACK_TRAVEL_MS)
+        return false;
+    model_wake_queue(queue, job->fetched_ms + ACK_TRAVEL_MS);
+    return true;
+}
+
 bool solo_admits(const struct job *job)
 {
     struct queue *queue = job->lane->queue;
 
+    if (job->fate.record.counts.redeliveries && original_may_remain(job))
+        return false;
     if (!solo_is_risky(job) || !soloist_needs_quiet(queue->bridge))
         return true;
     model_wake_queue(queue, queue->bridge->now_ms + RECHECK_MS);
