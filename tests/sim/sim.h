@@ -1,0 +1,164 @@
+/* The real core between a model broker and model workers, on a fake clock. A judge checks the promises after
+ * every step; the first one broken ends the run. The same seed and calls give the same run. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/list.h"
+#include "base/timers.h"
+#include "core/bridge.h"
+
+enum {
+    SECOND = 1000,
+    MINUTE = 60 * SECOND,
+    HOUR = 60 * MINUTE,
+
+    SIM_QUEUES_MAX = 3,
+    SIM_HOSTS_MAX = 2,
+    SIM_STAFF_MAX = 5,
+};
+
+/* What a job does each time a worker starts it: one letter a run, and the last repeats. */
+#define DONE "d"
+#define FAILS "f"
+#define FAILS_WITH_AFTER "a"
+#define REJECTS "r"
+#define UNAVAILABLE "u"
+#define WORKS_ON "w" /* says working until its time is up, then done */
+#define HANGS "h"
+#define KILLS_WORKER "k"
+#define KILLS_BRIDGE "b"
+
+struct sim_job {
+    const char *name;
+    const char *script;
+    int64_t work_ms;
+    int64_t after_ms;
+    size_t size;
+    int queue;
+    bool is_valid; /* charging it is a fault */
+
+    struct list_node of_queue;
+    unsigned runs;
+    unsigned ends; /* times done, dead or dropped */
+    bool is_spent;
+    bool may_repeat; /* it met a crash, a lost link or a timeout */
+};
+
+struct sim_queue {
+    struct policy policy;
+    bool dead_is_full;
+    bool leads_home; /* its dead-letter exchange is bound back to the source */
+
+    struct list jobs;
+    struct list messages[LANE_COUNT];
+    struct list waiting[13];
+    struct channel *active; /* the single active consumer, if it is ordered */
+    int64_t lowest_cap;
+    bool was_ordered;
+    bool was_unordered;
+};
+
+/* A worker, through all its restarts. */
+struct staff {
+    const char *name;
+    uint32_t credit;
+    unsigned queues; /* a bit for each; 0 for all */
+    int host;
+    bool is_sequential;
+    bool fails_silently;
+    bool repeats_verdicts;
+    bool is_cut_off;    /* from its database: every job is unavailable */
+    int64_t restart_ms; /* after its end; 0 for never */
+    int64_t hung_ms;    /* until it is ended over a job that hangs; 0 for never */
+
+    struct sim *sim;
+    struct session *session;
+};
+
+/* A machine that runs a bridge. */
+struct host {
+    struct sim *sim;
+    struct bridge *bridge; /* NULL while it is down */
+    struct post *posts[SIM_QUEUES_MAX];
+    struct timer tick;
+    int64_t tick_ms;
+    int64_t bytes;
+    unsigned run;
+    bool is_stopping;
+    bool is_dying;
+};
+
+struct sim {
+    int64_t latency_ms; /* the most that anything takes to travel */
+    int64_t confirm_ms; /* what a confirm takes besides */
+    int64_t consumer_timeout_ms;
+    int64_t memory_budget;
+    unsigned copy_faults_percent; /* refused, or stored with the confirm lost */
+    bool loses_confirms;
+    bool has_one_fingerprint; /* for all messages */
+
+    struct sim_queue queues[SIM_QUEUES_MAX];
+    struct host hosts[SIM_HOSTS_MAX];
+    struct staff staff[SIM_STAFF_MAX];
+    int queue_count;
+    int staff_count;
+
+    int64_t now_ms;
+    uint64_t dice;
+    struct timers agenda;
+    int64_t happenings;
+    size_t messages; /* in the broker, dead letters apart */
+    size_t largest_size;
+    bool has_had_bad_copies; /* slow or failed ones */
+    struct error fault;      /* empty until a promise is broken */
+
+    bool keeps_trace;
+    bool prints_trace;
+    const struct host *acting;
+    struct buffer trace; /* lines of "TIME TEXT" */
+    struct buffer answer;
+    struct list arena;
+    size_t arena_left;
+};
+
+/* No queue, no bridge, no worker. */
+struct sim *sim_new(uint64_t seed);
+
+/* Takes every bridge down, which is judged too, and returns the fault or an empty text. */
+struct error sim_free(struct sim *sim);
+
+/* A running bridge does not serve it until host_gain_queue. */
+int sim_add_queue(struct sim *sim, struct policy policy);
+
+void sim_run(struct sim *sim, int64_t duration_ms);
+
+/* Runs until the broker holds only dead letters. Not getting there is a fault. */
+void sim_settle(struct sim *sim);
+
+/* From 0 to one less than limit. */
+int64_t sim_roll(struct sim *sim, int64_t limit);
+
+void broker_publish(struct sim *sim, struct sim_job job);
+
+/* Marks all that waits in the source as redelivered, as a classic queue does after a crash. */
+void broker_mark_backlog(struct sim *sim, int queue);
+
+/* Each does nothing where it makes no sense, such as to a bridge that is down. */
+void host_start(struct host *host);
+void host_crash(struct host *host);
+void host_stop(struct host *host, int64_t grace_ms);
+void host_gain_queue(struct host *host, int queue);
+void host_lose_queue(struct host *host, int queue, int64_t grace_ms);
+void host_pause(struct host *host, int queue, bool is_paused);
+void host_cut_lane(struct host *host, int queue, enum lane_kind lane);
+void host_cancel_lane(struct host *host, int queue, enum lane_kind lane);
+
+/* For every bridge at once. */
+void host_change_policy(struct sim *sim, int queue, struct policy policy);
+
+struct staff *staff_hire(struct sim *sim, struct staff staff);
+void staff_kill(struct staff *staff);
+void staff_say_bye(struct staff *staff);
+void staff_set_credit(struct staff *staff, uint32_t credit);
+void staff_freeze(struct staff *staff, int64_t duration_ms);
