@@ -62,8 +62,8 @@ const char *command_option_at(const struct invocation *invocation, const char *n
 __attribute__((format(printf, 2, 3))) enum status command_fail(enum status status, const char *format, ...);
 
 /* Each file of commands offers one array, which ends in a row with no name. */
-extern const struct command run_commands[], work_commands[], topology_commands[], keygen_commands[],
-    dead_commands[], console_commands[];
+extern const struct command run_commands[], work_commands[], check_commands[], status_commands[],
+    retire_commands[], topology_commands[], keygen_commands[], dead_commands[], console_commands[];
 
 /* All those arrays, then NULL. */
 extern const struct command *const command_families[];

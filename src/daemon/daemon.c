@@ -11,6 +11,7 @@
 #include "daemon/crew.h"
 #include "daemon/desk.h"
 #include "daemon/feed.h"
+#include "daemon/herald.h"
 #include "daemon/reload.h"
 #include "daemon/supervisor.h"
 
@@ -196,6 +197,7 @@ static void take_turn(struct process *process)
         reap_feeds(process);
     if (loop_take(&process->woken[WAKE_SUMMARY])) {
         log_summarise();
+        herald_tend(daemon->herald, daemon->settings);
         LIST_EACH (feed, &daemon->feeds, struct feed, node)
             state_review(feed);
         supervisor_notify("WATCHDOG=1");
@@ -236,6 +238,7 @@ static bool finish(struct process *process)
         threads_ended &= publisher_free(daemon->publisher);
         gateway_free(daemon->gateway);
     }
+    herald_free(daemon->herald, daemon->settings);
     bridge_free(daemon->bridge);
     event_base_free(daemon->base);
     map_fini(&daemon->feeds_by_name);
@@ -258,6 +261,7 @@ int daemon_run(const struct settings *settings, const struct settings_sources *s
     raise_descriptor_limit();
     daemon->base = event_base_new_precise();
     daemon->bridge = bridge_new(settings->memory_budget, wiring_fingerprint, daemon);
+    daemon->herald = herald_new();
     letter_init(&daemon->letter);
     wiring_read_clocks(daemon);
     daemon->started_wall_ms = daemon->wall_ms;

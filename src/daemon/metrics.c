@@ -112,6 +112,7 @@ static void add_build(const struct series *series)
 
 PLAIN(add_retries, series->feed->figures.retries)
 PLAIN(add_failed_copies, series->feed->figures.failed_copies)
+PLAIN(add_skipped_copies, crew_skipped_copies(series->feed))
 PLAIN(add_dead, status_counts(series->feed).dead)
 PLAIN(add_ready, status_counts(series->feed).ready)
 PLAIN(add_running, status_counts(series->feed).running)
@@ -139,6 +140,8 @@ static const struct metric queue_metrics[] = {
       "Dead letters stored, by how the last try ended." },
     { "nixie_failed_writes_total", "counter", add_failed_copies,
       "Times that the broker did not store a retry or a dead letter." },
+    { "nixie_skipped_zmq_copies_total", "counter", add_skipped_copies,
+      "Dead letters that were stored, but not pushed to the ZeroMQ reader." },
     { "nixie_dead_letters", "gauge", add_dead, "The depth of the dead queue." },
     { "nixie_ready_jobs", "gauge", add_ready, "Jobs that only lack a worker." },
     { "nixie_running_jobs", "gauge", add_running, "Jobs that this bridge's workers hold." },

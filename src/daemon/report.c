@@ -3,6 +3,7 @@
 
 #include "amqp/topology.h"
 #include "base/log.h"
+#include "daemon/herald.h"
 
 #include <stdio.h>
 
@@ -89,6 +90,18 @@ static void report_dead_letter(const struct feed *feed, const struct errand *err
                 last ? record_reason_name(last->reason) : "the cap was lowered", errand->letter_id.text);
 }
 
+static void count_dead_letter(struct feed *feed, const struct errand *errand)
+{
+    struct daemon *daemon = feed->daemon;
+    const struct spent_try *last = record_last_try(&errand->record);
+    enum reason reason = last ? last->reason : REASON_FAILED;
+
+    feed->figures.dead_lettered[reason]++;
+    feed->figures.last_dead_letter_wall_ms = daemon->wall_ms;
+    if (daemon->settings->on_dead_letters)
+        herald_note(daemon->herald, feed->name, reason, errand->letter_id.text, last ? last->error : "");
+}
+
 static void count_copy(struct feed *feed, const struct errand *errand)
 {
     if (errand->status) {
@@ -97,10 +110,7 @@ static void count_copy(struct feed *feed, const struct errand *errand)
     } else if (errand->destination == TO_WAIT) {
         feed->depths.places |= 1U << topology_wait_place(errand->wait_ms);
     } else if (errand->destination == TO_DEAD) {
-        const struct spent_try *last = record_last_try(&errand->record);
-
-        feed->figures.dead_lettered[last ? last->reason : REASON_FAILED]++;
-        feed->figures.last_dead_letter_wall_ms = feed->daemon->wall_ms;
+        count_dead_letter(feed, errand);
     }
 }
 

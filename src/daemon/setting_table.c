@@ -1,6 +1,7 @@
 /* Every setting, declared once. */
 #include "daemon/setting.h"
 
+#include "amqp/management.h"
 #include "amqp/topology.h"
 #include "amqp/url.h"
 #include "base/log.h"
@@ -67,11 +68,21 @@ const struct setting setting_table[] = {
     { "memory_budget", "memory-budget", "SIZE", PROCESS(BRIDGE, SIZE, memory_budget), .is_live = true,
       .fallback = "256MiB", .min = 1 << 20, .max = 1LL << 40,
       .help = "Roughly the most that the jobs in the bridge may add up to." },
+    { "on_dead_letters", "on-dead-letters", "COMMAND", PROCESS(BRIDGE, TEXT, on_dead_letters),
+      .is_live = true, .min = 1,
+      .help = "A shell command that gets a JSON summary of new dead letters on standard input." },
+    { "on_dead_letters_interval", "on-dead-letters-interval", "TIME",
+      PROCESS(BRIDGE, DURATION, on_dead_letters_interval_ms), .is_live = true, .fallback = "1m",
+      .min = SECONDS, .max = 24 * HOURS, .help = "The least time between two runs of that command." },
     { "log_level", "log-level", "LEVEL", PROCESS(BRIDGE, CHOICE, log_level), .is_live = true,
       .fallback = "info", .choices = log_level_names,
       .help = "The least that is logged: debug, info, warning or error." },
     { "log_format", "log-format", "text|json", PROCESS(BRIDGE, CHOICE, log_format), .is_live = true,
       .fallback = "text", .choices = log_format_names, .help = "The form of each log line." },
+
+    { "management_url", "management-url", "URL", PROCESS(CHECK, TEXT, management_url), .is_live = true,
+      .check = management_check_url,
+      .help = "RabbitMQ's management API, where nixie check reads policies and bindings." },
 
     { "max_attempts", "max-attempts", "N", QUEUE(NUMBER, policy.max_attempts), .fallback = "5", .min = 1,
       .max = 1000000, .help = "The cap: how many tries a job gets, the first included." },

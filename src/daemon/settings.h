@@ -40,6 +40,9 @@ struct settings {
     bool stop_with_input;
     int64_t grace_ms;
     int64_t memory_budget;
+    const char *on_dead_letters;
+    int64_t on_dead_letters_interval_ms;
+    const char *management_url;
     int log_level;
     int log_format;
 
@@ -52,11 +55,12 @@ struct settings {
 
 /* Which settings a command has a use for. */
 enum setting_group {
-    SETTINGS_BROKER = 1 << 0,  /* reaching the broker */
-    SETTINGS_RUNTIME = 1 << 1, /* finding the bridge's sockets */
-    SETTINGS_BRIDGE = 1 << 2,  /* the rest of what belongs to the process */
-    SETTINGS_QUEUE = 1 << 3,   /* what belongs to a queue */
-    SETTINGS_ALL = (1 << 4) - 1,
+    SETTINGS_BROKER = 1 << 0,    /* reaching the broker */
+    SETTINGS_RUNTIME = 1 << 1,   /* finding the bridge's sockets */
+    SETTINGS_BRIDGE = 1 << 2,    /* the rest of what belongs to the process */
+    SETTINGS_QUEUE = 1 << 3,     /* what belongs to a queue */
+    SETTINGS_ALL = (1 << 4) - 1, /* that a bridge uses */
+    SETTINGS_CHECK = 1 << 4,     /* for nixie check alone */
 };
 
 struct settings_sources {

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "base/text.h"
 #include "core/view.h"
 #include "daemon/crew.h"
+#include "dead/shown.h"
 
 #include <unistd.h>
 
@@ -15,18 +15,7 @@ enum {
 
 static json_t *text_json(struct bytes text)
 {
-    struct buffer valid = { 0 };
-
-    text_add_valid(&valid, text);
-
-    json_t *value = json_string(buffer_text(&valid));
-    buffer_fini(&valid);
-    return value;
-}
-
-static json_t *time_json(int64_t wall_ms)
-{
-    return wall_ms ? json_string(clock_format(wall_ms).text) : json_null();
+    return shown_text(text, sizeof(struct error));
 }
 
 static json_t *count_json(int64_t count)
@@ -64,7 +53,7 @@ static json_t *queue_json(struct feed *feed)
     json_t *queue = json_pack("{ss ss}", "name", feed->name, "state", state_names[feed->state.kind]);
 
     json_object_set_new(queue, "reason", text_json(bytes_of(reason)));
-    json_object_set_new(queue, "since", time_json(feed->state.since_wall_ms));
+    json_object_set_new(queue, "since", shown_time(feed->state.since_wall_ms));
     json_object_set_new(queue, "for_ms",
                         json_integer(number_max(0, clock_wall_ms() - feed->state.since_wall_ms)));
     json_object_set_new(queue, "paused", json_boolean(view.is_paused));
@@ -77,8 +66,8 @@ static json_t *queue_json(struct feed *feed)
     json_object_set_new(queue, "free_credit", json_integer((json_int_t)view.free_credit));
     json_object_set_new(queue, "max_attempts", json_integer(feed->settings->policy.max_attempts));
     json_object_set_new(queue, "totals", totals_json(&feed->figures));
-    json_object_set_new(queue, "last_success_at", time_json(feed->figures.last_success_wall_ms));
-    json_object_set_new(queue, "last_dead_letter_at", time_json(feed->figures.last_dead_letter_wall_ms));
+    json_object_set_new(queue, "last_success_at", shown_time(feed->figures.last_success_wall_ms));
+    json_object_set_new(queue, "last_dead_letter_at", shown_time(feed->figures.last_dead_letter_wall_ms));
     return queue;
 }
 
@@ -135,9 +124,11 @@ json_t *status_json(struct daemon *daemon)
         json_array_append_new(queues, queue_json(feed));
     LIST_EACH (hand, &daemon->hands, struct hand, node)
         json_array_append_new(workers, worker_json(hand->worker));
-    return json_pack(
-        "{ss si so so so so so so}", "version", PACKAGE_VERSION, "pid", (int)getpid(), "started_at",
-        time_json(daemon->started_wall_ms), "now", time_json(clock_wall_ms()), "reload_error",
-        daemon->reload_fault.text[0] ? text_json(bytes_of(daemon->reload_fault.text)) : json_null(), "broker",
-        broker_json(daemon), "queues", queues, "workers", workers);
+    return json_pack("{ss si so sI so so so so so}", "version", PACKAGE_VERSION, "pid", (int)getpid(),
+                     "started_at", shown_time(daemon->started_wall_ms), "up_ms",
+                     (json_int_t)number_max(0, clock_wall_ms() - daemon->started_wall_ms), "now",
+                     shown_time(clock_wall_ms()), "reload_error",
+                     daemon->reload_fault.text[0] ? text_json(bytes_of(daemon->reload_fault.text))
+                                                  : json_null(),
+                     "broker", broker_json(daemon), "queues", queues, "workers", workers);
 }

@@ -17,6 +17,7 @@ struct daemon {
     struct intake *intake;
     struct publisher *publisher;
     struct gateway *gateway;
+    struct herald *herald;
     struct list feeds;
     struct map feeds_by_name;
     size_t stopping_feed_count;

@@ -1,0 +1,89 @@
+/* nixie check */
+#include "cli/dead.h"
+#include "cli/terminal.h"
+#include "daemon/daemon.h"
+#include "daemon/preflight.h"
+#include "dead/shown.h"
+
+enum {
+    RESULT_WIDTH = 15,
+    CHECK_WIDTH = 19
+};
+
+static const char *const result_names[FINDING_RESULT_COUNT] = { "passed", "failed", "not checkable" };
+
+struct sheet {
+    bool is_json;
+    const char *queue; /* of the last finding */
+    size_t counts[FINDING_RESULT_COUNT];
+};
+
+static void put_json(const struct finding *finding)
+{
+    json_t *row =
+        json_pack("{ss? ss ss so ss?}", "queue", finding->queue, "check", finding->check, "result",
+                  result_names[finding->result], "detail",
+                  shown_text(bytes_of(finding->detail), sizeof(struct error)), "cure", finding->cure);
+
+    dead_call_print(row);
+    json_decref(row);
+}
+
+static void put_text(const struct finding *finding, bool starts_queue)
+{
+    if (starts_queue) {
+        putchar('\n');
+        terminal_put_lines(bytes_of(finding->queue), 0);
+    }
+    printf("  %-*s%-*s", RESULT_WIDTH, result_names[finding->result], CHECK_WIDTH, finding->check);
+    terminal_put(bytes_of(finding->detail), INT16_MAX);
+    putchar('\n');
+    if (finding->cure)
+        printf("  %*scure: %s\n", RESULT_WIDTH + CHECK_WIDTH, "", finding->cure);
+}
+
+static void put_finding(const struct finding *finding, void *context)
+{
+    struct sheet *sheet = context;
+
+    if (sheet->is_json)
+        put_json(finding);
+    else
+        put_text(finding, finding->queue != sheet->queue);
+    fflush(stdout);
+    sheet->queue = finding->queue;
+    sheet->counts[finding->result]++;
+}
+
+static enum status check(const struct invocation *invocation)
+{
+    struct sheet sheet = { .is_json = command_option(invocation, "json") != NULL };
+    struct preflight preflight = { invocation->settings, put_finding, .context = &sheet };
+    struct error err;
+
+    if (daemon_check(invocation->settings, &err) < 0)
+        return command_fail(STATUS_USAGE, "%s", err.text);
+    preflight_run(&preflight, command_option(invocation, "offline") != NULL);
+    if (!sheet.is_json)
+        printf("\n%zu passed, %zu failed, %zu not checkable.\n", sheet.counts[FINDING_PASSED],
+               sheet.counts[FINDING_FAILED], sheet.counts[FINDING_NOT_CHECKABLE]);
+    return sheet.counts[FINDING_FAILED] ? STATUS_FAILED : STATUS_OK;
+}
+
+static const struct command_option options[] = {
+    { .name = "offline", .help = "Check the settings alone, without the broker." },
+    { .name = "json", .help = "One object a line for each finding." },
+    { 0 },
+};
+
+const struct command check_commands[] = {
+    { .name = "check",
+      .synopsis = "[QUEUE...] [-c FILE]",
+      .summary = "Check the settings, the login, the queues and the rights; it changes nothing.",
+      .words_max = SIZE_MAX,
+      .queues = QUEUES_ALL,
+      .groups = SETTINGS_ALL | SETTINGS_CHECK,
+      .options = { options },
+      .run = check },
+    { 0 },
+};

@@ -1,0 +1,92 @@
+/* nixie retire */
+#include "cli/dead.h"
+#include "cli/terminal.h"
+#include "daemon/control_call.h"
+#include "daemon/retirement.h"
+
+#include <inttypes.h>
+
+static bool serves(const json_t *status, const char *queue)
+{
+    const json_t *queues = json_object_get(status, "queues");
+
+    for (size_t i = 0; i < json_array_size(queues); i++) {
+        const char *name = json_string_value(json_object_get(json_array_get(queues, i), "name"));
+        if (name && strcmp(name, queue) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The broker cannot tell of a bridge that is stopping, or reconnecting. */
+static int check_no_bridge_here(struct dead_call *call)
+{
+    json_t *answers = control_call_all(call->invocation->settings->runtime_dir, "status", NULL);
+    int status = 0;
+
+    for (size_t i = 0; i < json_array_size(answers); i++) {
+        const json_t *answer = json_array_get(answers, i);
+
+        if (serves(answer, call->scope.queue))
+            status = error_set(&call->err,
+                               "the bridge with pid %lld serves %s; stop it, or reload it without the queue",
+                               json_integer_value(json_object_get(answer, "pid")), call->scope.queue);
+    }
+    json_decref(answers);
+    return status;
+}
+
+static void put_result(const struct dead_call *call, const struct retirement *result)
+{
+    if (call->is_json) {
+        json_t *row =
+            json_pack("{sI si sI}", "sent_home", (json_int_t)result->sent_home, "deleted_queues",
+                      (int)result->deleted_queues, "dead_letters", (json_int_t)result->dead_letters);
+        dead_call_print(row);
+        json_decref(row);
+        return;
+    }
+    printf("Jobs sent home: %" PRIu64 ". Queues of nixie's deleted: %u.\n", result->sent_home,
+           result->deleted_queues);
+    if (result->dead_letters) {
+        printf("Dead letters kept: %" PRIu64 ", in ", result->dead_letters);
+        terminal_put(bytes_of(scope_holder(&call->scope).text), INT16_MAX);
+        puts(". Export, redrive or purge them with \"nixie dead\", then retire again.");
+    }
+}
+
+static enum status retire(struct dead_call *call)
+{
+    struct retirement result = { .trusts_consumers = command_option(call->invocation, "no-bridge") != NULL };
+    int status = check_no_bridge_here(call) < 0 ? -1 : retirement_run(&result, &call->scope, &call->err);
+
+    dead_call_release(call);
+    if (status == 0 || result.sent_home || result.deleted_queues)
+        put_result(call, &result);
+    fflush(stdout);
+    return status < 0 ? dead_call_fail(call, STATUS_FAILED) : STATUS_OK;
+}
+
+static enum status run_retire(const struct invocation *invocation)
+{
+    return dead_call_run(invocation, retire);
+}
+
+static const struct command_option options[] = {
+    { .name = "no-bridge", .help = "The queue's consumers are your own: none of them is a bridge." },
+    { .name = "json", .help = "Print the result as JSON." },
+    { 0 },
+};
+
+const struct command retire_commands[] = {
+    { .name = "retire",
+      .synopsis = "QUEUE",
+      .summary = "Back out: send waiting jobs home, and delete nixie's empty queues.",
+      .words_min = 1,
+      .words_max = 1,
+      .queues = QUEUES_FIRST,
+      .groups = SETTINGS_BROKER | SETTINGS_RUNTIME,
+      .options = { options },
+      .run = run_retire },
+    { 0 },
+};
