@@ -11,7 +11,7 @@ noinst_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES = libcommon.la libbridge.la
 dist_man_MANS =
-dist_doc_DATA =
+dist_doc_DATA = README NEWS docs/access.md docs/design.md docs/formats.md docs/guarantees.md docs/protocol.md
 EXTRA_DIST =
 CLEANFILES =
 
@@ -41,7 +41,10 @@ libcommon_la_SOURCES = \
 	src/wire/curve.c src/wire/curve.h \
 	src/wire/lines.c src/wire/lines.h \
 	src/wire/lines_writer.c src/wire/lines_writer.h \
+	src/wire/majordomo.c src/wire/majordomo.h \
 	src/wire/protocol.c src/wire/protocol.h \
+	src/wire/relabel.c src/wire/relabel.h \
+	src/wire/reply.c src/wire/reply.h \
 	src/wire/runtime.c src/wire/runtime.h
 
 libbridge_la_LIBADD = libcommon.la $(PROGRAM_LIBS)
