@@ -22,6 +22,7 @@ struct census {
     struct mailbox results;
     struct list_node stop_request;
     atomic_bool is_stopping;
+    _Atomic int64_t heard_ms;
 
     /* The thread's own. */
     struct link *link;
@@ -45,6 +46,8 @@ static bool look(struct census *census, const char *name, int64_t *sum, uint32_t
     /* The broker uses the same code for a queue whose node is down. */
     bool is_missing = status == AMQP_NOT_FOUND && strstr(err.text, "no queue '");
 
+    if (status >= 0)
+        census->heard_ms = clock_now_ms();
     *sum = *sum < 0 || (status != 0 && !is_missing) ? -1 : *sum + ready;
     return !is_missing;
 }
@@ -141,6 +144,11 @@ bool census_free(struct census *census)
 void census_start(struct census *census, struct list *headcounts)
 {
     mailbox_post(&census->requests, headcounts);
+}
+
+int64_t census_silence_ms(const struct census *census)
+{
+    return clock_now_ms() - census->heard_ms;
 }
 
 int census_fd(const struct census *census)

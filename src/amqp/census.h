@@ -32,6 +32,9 @@ bool census_free(struct census *census);
 /* Takes over the headcounts. They all come back together, whatever happens. */
 void census_start(struct census *census, struct list *headcounts);
 
+/* During a count: how long it is since the broker last answered. */
+int64_t census_silence_ms(const struct census *census);
+
 /* Readable while there are headcounts to collect. */
 int census_fd(const struct census *census);
 void census_collect(struct census *census, struct list *headcounts);

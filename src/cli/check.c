@@ -82,7 +82,7 @@ const struct command check_commands[] = {
       .summary = "Check the settings, the login, the queues and the rights; it changes nothing.",
       .words_max = SIZE_MAX,
       .queues = QUEUES_ALL,
-      .groups = SETTINGS_ALL | SETTINGS_CHECK,
+      .groups = SETTINGS_ALL,
       .options = { options },
       .run = check },
     { 0 },

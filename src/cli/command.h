@@ -9,6 +9,7 @@ enum status {
     STATUS_USAGE
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows are written in the order of the help */
 struct command_option {
     const char *name;       /* without the dashes */
     char letter;            /* or 0 */

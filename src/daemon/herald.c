@@ -67,11 +67,11 @@ static void merge(json_t *later, const json_t *earlier)
 }
 
 void herald_note(struct herald *herald, const char *queue, enum reason reason, const char *id,
-                 const char *error)
+                 struct bytes error)
 {
     json_t *part =
         json_pack("{ss si s{si} ss so}", "queue", queue, "count", 1, "reasons", record_reason_name(reason), 1,
-                  "last_id", id, "last_error", shown_text(bytes_of(error), ERROR_SHOWN_MAX));
+                  "last_id", id, "last_error", shown_text(error, ERROR_SHOWN_MAX));
 
     merge(part, json_object_get(herald->untold, queue));
     json_object_set_new(herald->untold, queue, part);

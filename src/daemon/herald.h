@@ -12,7 +12,7 @@ struct herald *herald_new(void);
 void herald_free(struct herald *herald, const struct settings *settings);
 
 void herald_note(struct herald *herald, const char *queue, enum reason reason, const char *id,
-                 const char *error);
+                 struct bytes error);
 
 /* Starts the command if it is due. Call it every second or so; it never waits. */
 void herald_tend(struct herald *herald, const struct settings *settings);

@@ -94,12 +94,18 @@ static void count_dead_letter(struct feed *feed, const struct errand *errand)
 {
     struct daemon *daemon = feed->daemon;
     const struct spent_try *last = record_last_try(&errand->record);
+    const struct facts *stored = &wiring_open(daemon, errand->message)->facts;
     enum reason reason = last ? last->reason : REASON_FAILED;
 
+    /* A job can come from due with its last try already spent. */
+    for (enum reason each = 0; each < REASON_COUNT && !last; each++)
+        if (bytes_are(stored->reason, record_reason_name(each)))
+            reason = each;
     feed->figures.dead_lettered[reason]++;
     feed->figures.last_dead_letter_wall_ms = daemon->wall_ms;
     if (daemon->settings->on_dead_letters)
-        herald_note(daemon->herald, feed->name, reason, errand->letter_id.text, last ? last->error : "");
+        herald_note(daemon->herald, feed->name, reason, errand->letter_id.text,
+                    last ? bytes_of(last->error) : stored->error);
 }
 
 static void count_copy(struct feed *feed, const struct errand *errand)

@@ -79,8 +79,7 @@ const struct setting setting_table[] = {
       .help = "The least that is logged: debug, info, warning or error." },
     { "log_format", "log-format", "text|json", PROCESS(BRIDGE, CHOICE, log_format), .is_live = true,
       .fallback = "text", .choices = log_format_names, .help = "The form of each log line." },
-
-    { "management_url", "management-url", "URL", PROCESS(CHECK, TEXT, management_url), .is_live = true,
+    { "management_url", "management-url", "URL", PROCESS(BRIDGE, TEXT, management_url), .is_live = true,
       .check = management_check_url,
       .help = "RabbitMQ's management API, where nixie check reads policies and bindings." },
 

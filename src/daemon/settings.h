@@ -55,12 +55,11 @@ struct settings {
 
 /* Which settings a command has a use for. */
 enum setting_group {
-    SETTINGS_BROKER = 1 << 0,    /* reaching the broker */
-    SETTINGS_RUNTIME = 1 << 1,   /* finding the bridge's sockets */
-    SETTINGS_BRIDGE = 1 << 2,    /* the rest of what belongs to the process */
-    SETTINGS_QUEUE = 1 << 3,     /* what belongs to a queue */
-    SETTINGS_ALL = (1 << 4) - 1, /* that a bridge uses */
-    SETTINGS_CHECK = 1 << 4,     /* for nixie check alone */
+    SETTINGS_BROKER = 1 << 0,  /* reaching the broker */
+    SETTINGS_RUNTIME = 1 << 1, /* finding the bridge's sockets */
+    SETTINGS_BRIDGE = 1 << 2,  /* the rest of what belongs to the process */
+    SETTINGS_QUEUE = 1 << 3,   /* what belongs to a queue */
+    SETTINGS_ALL = (1 << 4) - 1,
 };
 
 struct settings_sources {

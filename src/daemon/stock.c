@@ -90,10 +90,15 @@ static void forget(struct stock *stock)
         feed->depths.ready = feed->depths.waiting = feed->depths.dead = -1;
 }
 
-static void lose_patience(evutil_socket_t fd, short what, void *stock)
+/* The last figures will do while a count of many queues goes on, but not when the broker is silent. */
+static void lose_patience(evutil_socket_t fd, short what, void *context)
 {
+    struct stock *stock = context;
+
     (void)fd;
     (void)what;
+    if (census_silence_ms(stock->census) >= PATIENCE_MS / 2)
+        forget(stock);
     answer_waiters(stock);
 }
 

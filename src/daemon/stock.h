@@ -18,5 +18,5 @@ struct stock *stock_new(struct daemon *daemon);
 /* Calls back whoever is waiting. False if a thread is stuck on the broker. */
 bool stock_free(struct stock *stock);
 
-/* Calls back once: when the feeds' depths are fresh, or after two seconds with them as they are. */
+/* Calls back once: when the feeds' depths are fresh, or after two seconds with what is known. */
 void stock_count(struct stock *stock, void (*then)(void *argument), void *argument);
