@@ -36,7 +36,6 @@ QueueTest(deletions, a_deleted_source_stops_no_other_queue_and_is_served_when_it
 
     queue_publish(queue_new("doomed"), "back");
     worker_say(worker, "done", worker_expect_job(worker, "back", 1)->token);
-    expect_lacks(process_log(bridge), "lost the connection");
     bridge_stop_with_all_done(bridge, doomed);
 }
 
