@@ -68,5 +68,5 @@ void tap_set_prefetch(struct tap *tap, uint16_t prefetch);
 void tap_ack(struct tap *tap, uint64_t tag, bool multiple);
 void tap_fetch(struct tap *tap);
 
-/* Whether the broker has agreed to the last prefetch, and has had time for every acknowledgement. */
-bool tap_is_settled(const struct tap *tap);
+/* Whether it can be closed with no acknowledgement lost. Making sure of that may fetch one more message. */
+bool tap_is_settled(struct tap *tap);

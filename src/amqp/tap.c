@@ -15,10 +15,9 @@
 
 enum {
     ACK_PAUSE_MS = 25,
-    /* A quorum queue's channel holds acknowledgements back while 32 are uncommitted, and drops those if it
-     * closes. Nothing tells when they are through, so after a run of them the channel is given time. */
-    ACK_RUN_SAFE = 16,
-    ACK_SETTLE_MS = 500,
+    ACK_RUN_SAFE = 3,
+    ACK_SETTLE_MS = 250,
+    ACK_STALE_MS = 5000,
 };
 
 enum channel_state {
@@ -32,7 +31,8 @@ enum change {
     STEADY,
     STARTING,
     QUIETING,
-    CANCELLING
+    CANCELLING,
+    PROVING
 };
 
 struct ack {
@@ -93,9 +93,8 @@ static void tell(struct tap *tap, enum tap_news news, const char *cause)
 void tap_ack(struct tap *tap, uint64_t tag, bool multiple)
 {
     if (!tap->acks_are_paused) {
-        int64_t now_ms = clock_now_ms();
-        tap->ack_run = now_ms - tap->acked_ms < ACK_SETTLE_MS ? tap->ack_run + 1 : 1;
-        tap->acked_ms = now_ms;
+        tap->ack_run++;
+        tap->acked_ms = clock_now_ms();
         send_method(tap, AMQP_BASIC_ACK_METHOD, &(amqp_basic_ack_t){ tag, multiple });
         return;
     }
@@ -173,15 +172,30 @@ void tap_set_prefetch(struct tap *tap, uint16_t prefetch)
     converge(tap);
 }
 
-bool tap_is_settled(const struct tap *tap)
-{
-    return tap->change == STEADY &&
-           (tap->ack_run <= ACK_RUN_SAFE || clock_now_ms() - tap->acked_ms >= ACK_SETTLE_MS);
-}
-
 void tap_fetch(struct tap *tap)
 {
+    tap->ack_run = 0;
     send_method(tap, AMQP_BASIC_GET_METHOD, &(amqp_basic_get_t){ .queue = amqp_cstring_bytes(tap->queue) });
+}
+
+/* A channel holds acknowledgements back while a quorum queue lags, and drops them if it closes. The answer to
+ * a fetch comes through the queue's log, and so proves that they are through. A queue with a single active
+ * consumer refuses the fetch and closes the channel, so they are given a moment first. */
+bool tap_is_settled(struct tap *tap)
+{
+    if (tap->change != STEADY)
+        return false;
+    if (tap->prefetch || tap->ack_run <= ACK_RUN_SAFE || clock_now_ms() - tap->acked_ms >= ACK_STALE_MS)
+        return true;
+
+    int64_t left_ms = tap->acked_ms + ACK_SETTLE_MS - clock_now_ms();
+    if (left_ms > 0) {
+        loop_start_timer(tap->pause_timer, left_ms);
+    } else {
+        tap->change = PROVING;
+        tap_fetch(tap);
+    }
+    return false;
 }
 
 struct tap *tap_new(struct intake *intake, const char *queue, void *owner)
@@ -223,7 +237,7 @@ static void reset(struct tap *tap, enum channel_state state)
     tap->must_reopen = tap->acks_are_paused = false;
     tap->wanted_prefetch = tap->prefetch = 0;
     tap->consumer = tap->superseded = 0;
-    tap->paused_count = 0;
+    tap->paused_count = tap->ack_run = 0;
 }
 
 void tap_open(struct tap *tap)
@@ -339,7 +353,9 @@ static void take_method(struct tap *tap, amqp_method_number_t method)
         take_cancel(tap);
         break;
     case AMQP_BASIC_GET_EMPTY_METHOD:
-        tell(tap, TAP_EMPTY, "");
+        if (tap->change != PROVING)
+            tell(tap, TAP_EMPTY, "");
+        tap->change = STEADY;
         break;
     default:
         break;
@@ -356,6 +372,8 @@ void tap_take_frame(struct tap *tap, const amqp_frame_t *frame)
         take_closed(tap);
     } else if (tap->state == OPENING || tap->state == OPEN) {
         struct message *message = assembler_feed(&tap->assembler, frame);
+        if (message && tap->change == PROVING)
+            tap->change = STEADY;
         if (message)
             tap->intake->handlers.on_message(tap->owner, message);
         else

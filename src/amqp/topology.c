@@ -17,6 +17,19 @@ enum {
     ARGUMENTS_MAX = 6
 };
 
+/* RabbitMQ 4.2 cuts "no queue NAME in vhost" to 255 characters rather than bytes, and drops the connection if
+ * that is too long. So a name with wide characters leaves room for those words. */
+enum {
+    WIDE_NAME_SIZE_MAX = 160
+};
+
+static bool is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 struct topology_name topology_name(const char *queue, enum place place)
 {
     static const char *const suffixes[] = { ".due", ".solo", ".dead" };
@@ -29,7 +42,7 @@ struct topology_name topology_name(const char *queue, enum place place)
         snprintf(suffix, sizeof suffix, ".wait.%ds", 1 << (place - PLACE_WAIT));
 
     struct bytes stem = bytes_of(queue);
-    size_t room = UINT8_MAX - strlen("nixie.") - strlen(suffix);
+    size_t room = (is_ascii(queue) ? UINT8_MAX : WIDE_NAME_SIZE_MAX) - strlen("nixie.") - strlen(suffix);
     char mark[2 + 2 * HASH_SIZE] = "";
     if (stem.size > room) {
         unsigned char digest[SHA256_DIGEST_LENGTH];

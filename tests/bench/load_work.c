@@ -159,7 +159,7 @@ void load_work_on_library(void)
     struct nixie *worker = memory_checked(nixie_new());
 
     tally_start();
-    nixie_set_credit(worker, (unsigned)load_number("credit", 1));
+    nixie_set_credit(worker, (int)load_number("credit", 1));
     nixie_connect(worker, load_text("endpoint", NULL));
     nixie_serve(worker, load_queue(0));
     for (struct nixie_job *job; !tally_is_complete() && (job = nixie_next(worker));) {
