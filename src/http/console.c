@@ -1,23 +1,82 @@
-/* The console's routes. */
+/* The console's life, and the way of a request past the guard to the page or the API. */
 #include "http/console.h"
 
+#include "base/file.h"
 #include "base/memory.h"
+#include "http/address.h"
+#include "http/api.h"
+#include "http/page.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define API_PREFIX "/api/"
 
 struct console {
-    const struct service *service;
+    struct api api;
+    struct token_ring tokens;
+    struct address address;
+    char *address_path;
 };
+
+static void serve(struct evhttp_request *request, void *context)
+{
+    struct console *console = context;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    struct caller caller;
+
+    if (!guard_check_host(request, console->address.host))
+        return;
+    if (!path || !bytes_start_with(bytes_of(path), API_PREFIX))
+        page_serve(request, path ? path : "");
+    else if (guard_check_caller(request, &console->tokens, &caller))
+        api_serve(&console->api, request, &caller, path + strlen(API_PREFIX));
+}
+
+static int post_address(const char *path, const char *address, struct error *err)
+{
+    unlink(path);
+
+    FILE *file = fopen(path, "wxe");
+    if (file)
+        fprintf(file, "%s\n", address);
+    return file && fclose(file) == 0 ? 0 : error_set(err, "cannot write %s: %s", path, strerror(errno));
+}
+
+/* A later bridge that shares the directory may have posted its own. */
+static void withdraw_address(const char *path, const char *address)
+{
+    char *posted = file_read_line(path, &(struct error){ "" });
+
+    if (posted && strcmp(posted, address) == 0)
+        unlink(path);
+    free(posted);
+}
 
 struct console *console_new(struct evhttp *http, const struct service *service, struct error *err)
 {
     struct console *console = memory_new(sizeof *console);
 
-    (void)http;
-    (void)err;
-    console->service = service;
+    console->api = (struct api){ service, .docket = { .access = service->access } };
+    console->address_path = memory_format("%s/" CONSOLE_ADDRESS_FILE, service->runtime_dir);
+    if (address_parse(&console->address, service->address, err) < 0 ||
+        token_load_ring(&console->tokens, service->runtime_dir, err) < 0 ||
+        post_address(console->address_path, service->address, err) < 0) {
+        console_free(console);
+        return NULL;
+    }
+    evhttp_set_gencb(http, serve, console);
     return console;
 }
 
-void console_free(struct console *console)
+bool console_free(struct console *console)
 {
+    if (!console)
+        return true;
+
+    bool has_ended = docket_fini(&console->api.docket);
+    withdraw_address(console->address_path, console->api.service->address);
+    free(console->address_path);
     free(console);
+    return has_ended;
 }

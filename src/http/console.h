@@ -5,11 +5,14 @@
 
 #include <event2/http.h>
 
+/* In the runtime directory while the console is served: its HOST:PORT. */
+#define CONSOLE_ADDRESS_FILE "http.address"
+
 struct console;
 
 /* Adds its routes to the server, which has /healthz, /readyz and /metrics. The service outlives the console.
  * NULL on failure. */
 struct console *console_new(struct evhttp *http, const struct service *service, struct error *err);
 
-/* Called before the server is freed. Takes NULL. */
-void console_free(struct console *console);
+/* Called before the server is freed. Takes NULL. False if a thread is stuck on the broker. */
+bool console_free(struct console *console);

@@ -1,0 +1,176 @@
+/* Finding a request's route, and reading its body. */
+#include "http/api.h"
+
+#include "base/memory.h"
+#include "http/reply.h"
+
+#include <event2/buffer.h>
+#include <fnmatch.h>
+
+struct call {
+    struct api *api;
+    struct evhttp_request *request;
+    const struct caller *caller;
+    const char *word; /* the last of the path */
+};
+
+/* Answers the request if the body is not a JSON object. */
+static json_t *read_body(const struct call *call)
+{
+    struct evbuffer *input = evhttp_request_get_input_buffer(call->request);
+    size_t size = evbuffer_get_length(input);
+    json_error_t fault;
+    json_t *body =
+        json_loadb(size ? (char *)evbuffer_pullup(input, -1) : "", size, JSON_REJECT_DUPLICATES, &fault);
+
+    if (json_is_object(body))
+        return body;
+    reply_error(call->request, HTTP_BADREQUEST, "the body must be a JSON object%s%s", body ? "" : ": ",
+                body ? "" : fault.text);
+    json_decref(body);
+    return NULL;
+}
+
+static void serve_session(const struct call *call)
+{
+    reply_json(
+        call->request, HTTP_OK,
+        json_pack("{ss ss}", "token", token_kind_names[call->caller->token], "by", call->caller->name));
+}
+
+static void note_other_exchange(const struct service *service, json_t *queue)
+{
+    const char *name = json_string_value(json_object_get(queue, "name"));
+    struct service_queue found;
+
+    if (name && service->find_queue(service->context, name, &found, &(struct error){ "" }) == 0 &&
+        strcmp(found.dead_exchange, TOPOLOGY_DEAD_EXCHANGE) != 0)
+        json_object_set_new(queue, "other_dead_exchange", json_string(found.dead_exchange));
+}
+
+static void finish_status(void *argument)
+{
+    struct call *call = argument;
+    const struct service *service = call->api->service;
+    json_t *status = service->status(service->context);
+    json_t *queues = json_object_get(status, "queues");
+
+    for (size_t i = 0; i < json_array_size(queues); i++)
+        note_other_exchange(service, json_array_get(queues, i));
+    reply_json(call->request, HTTP_OK, status);
+    free(call);
+}
+
+static void serve_status(const struct call *call)
+{
+    const struct service *service = call->api->service;
+    struct call *later = memory_new(sizeof *later);
+
+    *later = (struct call){ .api = call->api, .request = call->request };
+    service->count(service->context, finish_status, later);
+}
+
+static void serve_pause(const struct call *call)
+{
+    const struct service *service = call->api->service;
+    bool is_paused = strcmp(call->word, "pause") == 0;
+    json_t *body = guard_check_full(call->request, call->caller) ? read_body(call) : NULL;
+    const char *queue;
+    struct error err;
+
+    if (!body)
+        return;
+    if (json_unpack(body, "{ss !}", "queue", &queue) < 0)
+        reply_error(call->request, HTTP_BADREQUEST, "the body must be {\"queue\": NAME}");
+    else if (service->set_paused(service->context, queue, is_paused, call->caller->name, &err) < 0)
+        reply_error(call->request, HTTP_NOTFOUND, "%s", err.text);
+    else
+        reply_json(call->request, HTTP_OK, json_pack("{ss sb}", "queue", queue, "paused", is_paused));
+    json_decref(body);
+}
+
+static int64_t longest_life_ms(const struct policy *policy)
+{
+    int64_t life_ms = policy->max_attempts * policy->timeout_ms;
+
+    for (uint32_t attempts = 1; attempts < policy->max_attempts; attempts++)
+        life_ms += backoff_wait_ms(&policy->backoff, attempts);
+    return life_ms;
+}
+
+static void take_order(const struct call *call, enum order_verb verb, json_t *body)
+{
+    const struct service *service = call->api->service;
+    struct service_queue queue;
+    struct order order;
+    struct error err;
+    int refusal = order_init(&order, verb, body, &err) < 0                               ? HTTP_BADREQUEST
+                  : service->find_queue(service->context, order.queue, &queue, &err) < 0 ? HTTP_NOTFOUND
+                                                                                         : 0;
+
+    if (refusal) {
+        reply_error(call->request, refusal, "%s", err.text);
+        order_fini(&order);
+        return;
+    }
+    order.move.canary_limit_ms = longest_life_ms(queue.policy);
+    docket_start(&call->api->docket, call->request, call->caller, &order);
+}
+
+static void serve_dead(const struct call *call)
+{
+    enum order_verb verb = 0;
+    json_t *body;
+
+    while (verb < ORDER_VERB_COUNT && strcmp(call->word, order_verb_names[verb]) != 0)
+        verb++;
+    if (verb == ORDER_VERB_COUNT)
+        reply_error(call->request, HTTP_NOTFOUND,
+                    "the verbs are groups, list, show, export, redrive and purge");
+    else if ((!order_is_move(verb) || guard_check_full(call->request, call->caller)) &&
+             (body = read_body(call)))
+        take_order(call, verb, body);
+}
+
+static void serve_operations(const struct call *call)
+{
+    docket_list(&call->api->docket, call->request);
+}
+
+static void serve_operation(const struct call *call)
+{
+    if (evhttp_request_get_command(call->request) == EVHTTP_REQ_DELETE)
+        docket_cancel(&call->api->docket, call->request, call->caller, call->word);
+    else
+        docket_show(&call->api->docket, call->request, call->word);
+}
+
+static const struct route {
+    const char *pattern;
+    unsigned methods;
+    const char *method_names;
+    void (*serve)(const struct call *call);
+} routes[] = {
+    { "session", EVHTTP_REQ_GET, "GET", serve_session },
+    { "status", EVHTTP_REQ_GET, "GET", serve_status },
+    { "pause", EVHTTP_REQ_POST, "POST", serve_pause },
+    { "resume", EVHTTP_REQ_POST, "POST", serve_pause },
+    { "dead/*", EVHTTP_REQ_POST, "POST", serve_dead },
+    { "operations", EVHTTP_REQ_GET, "GET", serve_operations },
+    { "operations/*", EVHTTP_REQ_GET | EVHTTP_REQ_DELETE, "GET, DELETE", serve_operation },
+};
+
+void api_serve(struct api *api, struct evhttp_request *request, const struct caller *caller, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const struct route *route = routes;
+
+    while (route < routes + COUNT_OF(routes) && fnmatch(route->pattern, path, FNM_PATHNAME) != 0)
+        route++;
+    if (route == routes + COUNT_OF(routes))
+        reply_error(request, HTTP_NOTFOUND, "the API has no such path");
+    else if (!(route->methods & evhttp_request_get_command(request)))
+        reply_wrong_method(request, route->method_names);
+    else
+        route->serve(&(struct call){ api, request, caller, slash ? slash + 1 : path });
+}

@@ -1,0 +1,14 @@
+/* The routes under /api/, which docs/console.md describes. */
+#pragma once
+
+#include "http/docket.h"
+#include "http/service.h"
+
+struct api {
+    const struct service *service;
+    struct docket docket;
+};
+
+/* Answers a caller who has shown a token. The path is what follows "/api/". */
+void api_serve(struct api *api, struct evhttp_request *request, const struct caller *caller,
+               const char *path);

@@ -1,0 +1,56 @@
+/* An order being carried out on a thread of its own. These functions are for the event loop's thread. */
+#pragma once
+
+#include "base/list.h"
+#include "http/guard.h"
+#include "http/order.h"
+
+#include <pthread.h>
+
+enum operation_state {
+    OPERATION_RUNNING,
+    OPERATION_DONE,
+    OPERATION_FAILED,
+    OPERATION_CANCELLED
+};
+
+struct operation {
+    /* Set before the start. */
+    uint64_t id;
+    const struct access *access;
+    struct order order;
+    struct caller caller;
+    FILE *out; /* of an export; closed once the state has changed */
+
+    struct list_node node;
+    struct download *download;
+    pthread_t thread;
+    bool is_joined;
+    int64_t started_wall_ms;
+    struct task task;
+
+    /* The thread's own while the state is running. */
+    _Atomic(enum operation_state) state;
+    struct move_totals totals;
+    struct buffer result; /* JSON text, or empty */
+    struct error err;
+    int64_t ended_wall_ms;
+
+    pthread_mutex_t lock; /* of the two below */
+    struct progress progress;
+    uint64_t moved;
+};
+
+void operation_start(struct operation *operation);
+
+/* False if the thread is still at work after timeout_ms; the operation must then be left alone for good. */
+bool operation_join(struct operation *operation, int64_t timeout_ms);
+
+/* Of one that was never started, or has been joined. */
+void operation_free(struct operation *operation);
+
+/* Adds a JSON object: docs/console.md lists its members. */
+void operation_add_json(struct operation *operation, bool with_result, struct buffer *out);
+
+/* The blocking part. Leaves a result, if there is one, even when it fails. */
+int operation_perform(struct operation *operation, json_t **result);

@@ -1,0 +1,59 @@
+// The list of queues, and the heading of the one that is shown.
+/** @import {Queue} from "./types.js" */
+import { now } from "./api.js";
+import { element, liveList, part, setText } from "./dom.js";
+import { age, exact } from "./format.js";
+
+const FILTERED_FROM = 12;
+
+/** Any other state is bad. @type {Record<string, string | undefined>} */
+const TONES = { running: "good", paused: "warn", standby: "idle", stopping: "idle" };
+
+const filter = part("queue-filter", HTMLInputElement);
+/** @type {Queue[]} */
+let all = [];
+let shownName = "";
+
+/** @param {HTMLElement} node @param {Queue} queue */
+function showState(node, { state }) {
+  node.dataset.tone = TONES[state] ?? "bad";
+  setText(node, state);
+}
+
+/** @param {Queue} first */
+function createRow(first) {
+  const [dead, state] = [element("span"), element("span", "state")];
+  const link = element("a", "stop", element("b", "clipped", first.name), dead, state);
+  link.href = `#${new URLSearchParams({ queue: first.name })}`;
+  link.title = first.name;
+
+  /** @param {Queue} queue */
+  function update(queue) {
+    link.ariaCurrent = queue.name === shownName ? "page" : null;
+    dead.className = queue.dead ? "bad" : "quiet";
+    setText(dead, queue.dead === null ? "–" : exact(queue.dead));
+    showState(state, queue);
+  }
+  return { node: element("li", "", link), update };
+}
+
+const showRows = liveList(part("queues"), ({ name }) => name, createRow);
+
+function showMatches() {
+  showRows(all.filter(({ name }) => name.toLowerCase().includes(filter.value.toLowerCase())));
+}
+
+/** @param {Queue[]} queues @param {Queue} shown */
+export function showQueues(queues, shown) {
+  all = queues;
+  shownName = shown.name;
+  filter.hidden = queues.length < FILTERED_FROM;
+  showMatches();
+  showState(part("state"), shown);
+  setText(part("name"), shown.name);
+  setText(part("reason"), [`for ${age(shown.since, now())}`, shown.reason].filter(Boolean).join(" · "));
+  setText(part("pause"), shown.paused ? "Resume" : "Pause");
+  document.title = `${shown.name} · ${shown.state} · nixie`;
+}
+
+filter.addEventListener("input", showMatches);

@@ -1,0 +1,90 @@
+// The shapes of the API's answers, for the type checker. The browser never loads this file.
+
+/**
+ * @typedef {object} Queue
+ * @property {string} name
+ * @property {string} state
+ * @property {string} reason
+ * @property {string} since
+ * @property {boolean} paused
+ * @property {number | null} ready
+ * @property {number} running
+ * @property {number | null} waiting
+ * @property {number | null} dead
+ * @property {boolean} dead_is_being_read
+ * @property {number} workers
+ * @property {number} free_credit
+ * @property {{done: number, retries: number, dead_lettered: number, dropped: number}} totals
+ * @property {string} [other_dead_exchange]
+ *
+ * @typedef {{queue: string, message_id: string | null, attempt: number, held_ms: number}} Job
+ * @typedef {{name: string, state: string, queues: string[], credit: number, held: number, jobs: Job[]}} Worker
+ *
+ * @typedef {object} Status
+ * @property {string} version
+ * @property {string} started_at
+ * @property {string} now
+ * @property {string | null} reload_error
+ * @property {{connected: boolean, address: string | null, reason: string}} broker
+ * @property {Queue[]} queues
+ * @property {Worker[]} workers
+ */
+
+/**
+ * @typedef {Record<string, string[]>} Selection
+ *
+ * @typedef {object} Order
+ * @property {string} queue
+ * @property {Selection} [select]
+ * @property {string} [by]
+ * @property {string} [id]
+ * @property {boolean} [all]
+ * @property {boolean} [dry_run]
+ * @property {number} [limit]
+ * @property {number} [rate]
+ * @property {number} [canary]
+ *
+ * @typedef {object} Operation
+ * @property {number} id
+ * @property {string} verb
+ * @property {"running" | "done" | "failed" | "cancelled"} state
+ * @property {string} by
+ * @property {Order} request
+ * @property {string} started
+ * @property {string} [ended]
+ * @property {number} moved
+ * @property {string} [stage]
+ * @property {number} [done]
+ * @property {number} [total]
+ * @property {string} [error]
+ * @property {any} [result]
+ *
+ * @typedef {object} Target Letters that the operator can act on.
+ * @property {string} queue
+ * @property {Selection} select
+ * @property {string} subject
+ * @property {() => number} count
+ * @property {(operation: Operation) => void} started
+ */
+
+/**
+ * @typedef {{count: number, first: string | null, last: string | null}} Span
+ * @typedef {{id?: string, cause?: string, reason?: string, error?: string}} Cause
+ * @typedef {Span & Cause & {value?: string | null, others?: boolean, histogram: number[]}} Group
+ * @typedef {Span & {groups: Group[]}} Groups
+ *
+ * @typedef {object} Listed
+ * @property {string} id
+ * @property {string | null} dead_at
+ * @property {string} reason
+ * @property {string} error
+ * @property {string} message_id
+ * @property {string} routing_key
+ * @property {number} attempts
+ *
+ * @typedef {{attempt: number, time: string, worker: string, duration_ms: number, outcome: string, error: string}} Try
+ * @typedef {{body: string | {base64: string}, properties: Record<string, unknown>, headers?: Record<string, unknown>}} Content
+ * @typedef {{letter: Content & Record<string, unknown>, size: number, is_cut: boolean, count: number}} Shown
+ */
+
+export {};

@@ -1,0 +1,30 @@
+// A tab of headless Chromium, which fails on any script error, alert, policy violation or outside request.
+const assert = require("node:assert/strict");
+const { execFileSync } = require("node:child_process");
+const { chromium } = require("playwright-core");
+
+const WAIT_LIMIT_MS = 60000;
+
+exports.inTab = async function (link, story) {
+  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
+  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const browser = await chromium.launch({ executablePath, args });
+  const page = await browser.newPage();
+  const faults = [];
+  const requests = [];
+  page.setDefaultTimeout(WAIT_LIMIT_MS);
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("dialog", (dialog) => faults.push(`alert: ${dialog.message()}`) && dialog.dismiss());
+  page.on("console", (line) => line.type() === "error" && !line.text().includes("401") && faults.push(line.text()));
+  page.on("request", (request) => requests.push(request.url()));
+  try {
+    await story(page, requests);
+    assert.deepEqual(faults, []);
+    assert.deepEqual(requests.filter((url) => new URL(url).origin !== new URL(link).origin || url.includes("token=")), []);
+  } catch (error) {
+    console.error(faults, await page.locator("body").innerText());
+    throw error;
+  } finally {
+    await browser.close();
+  }
+};
