@@ -13,6 +13,12 @@ static void cancel(const char *operation)
     expect_number(api_send(EVHTTP_REQ_DELETE, operation, NULL, NULL).status, 200);
 }
 
+static void expect_same(const json_t *actual, const json_t *expected)
+{
+    cr_assert(json_equal(actual, expected), "%s should be %s", json_dumps(actual, 0),
+              json_dumps(expected, 0));
+}
+
 SystemTest(api, looks_agree_with_the_command_line)
 {
     const char *queue = letters_new_queue("jobs");
@@ -21,13 +27,12 @@ SystemTest(api, looks_agree_with_the_command_line)
     letters_add_many(queue, "job", 5);
     letters_add(queue, "large", .error = "too large", .body = text_repeat("é", 50000));
 
-    cr_assert(json_equal(json_object_get(api_result("groups", queue, ""), "groups"),
-                         letters_rows("groups", queue)));
-    cr_assert(json_equal(
+    expect_same(json_object_get(api_result("groups", queue, ""), "groups"), letters_rows("groups", queue));
+    expect_same(
         json_object_get(api_result("list", queue, ", 'select': {'header': ['tenant=odd']}"), "letters"),
-        letters_rows("list", queue, "--header", "tenant=odd")));
-    cr_assert(json_equal(json_object_get(api_result("show", queue, ", 'id': 'job 2'"), "letter"),
-                         json_array_get(letters_rows("show", queue, "job 2"), 0)));
+        letters_rows("list", queue, "--header", "tenant=odd"));
+    expect_same(json_object_get(api_result("show", queue, ", 'id': 'job 2'"), "letter"),
+                json_array_get(letters_rows("show", queue, "job 2"), 0));
     expect_text(api_order("export", queue, ", 'select': {'id': ['large']}").body,
                 letters_output("export", queue, "--id", "large"));
     expect_number(api_order("export", queue, ", 'select': {'id': ['none']}").status, 200);
