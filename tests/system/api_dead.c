@@ -19,6 +19,14 @@ static void expect_same(const json_t *actual, const json_t *expected)
               json_dumps(expected, 0));
 }
 
+/* An example is the first letter met, and a look may change the queue's order. */
+static json_t *without_examples(json_t *groups)
+{
+    for (size_t i = 0; i < json_array_size(groups); i++)
+        json_object_del(json_array_get(groups, i), "example");
+    return groups;
+}
+
 SystemTest(api, looks_agree_with_the_command_line)
 {
     const char *queue = letters_new_queue("jobs");
@@ -27,7 +35,8 @@ SystemTest(api, looks_agree_with_the_command_line)
     letters_add_many(queue, "job", 5);
     letters_add(queue, "large", .error = "too large", .body = text_repeat("é", 50000));
 
-    expect_same(json_object_get(api_result("groups", queue, ""), "groups"), letters_rows("groups", queue));
+    expect_same(without_examples(json_object_get(api_result("groups", queue, ""), "groups")),
+                without_examples(letters_rows("groups", queue)));
     expect_same(
         json_object_get(api_result("list", queue, ", 'select': {'header': ['tenant=odd']}"), "letters"),
         letters_rows("list", queue, "--header", "tenant=odd"));
