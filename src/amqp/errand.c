@@ -80,7 +80,7 @@ static int ensure_declared(struct route *route, enum place place, struct errand_
     route->link_number = tools->link_number;
     if (route->declared & 1U << place)
         return 0;
-    /* Lets out what is corked. */
+    /* A declaration blocks under an alarm, so word of one is read first. */
     if (outbox_poll(tools->outbox, 0, err) < 0)
         return -1;
     if (!route->declared && (status = topology_declare_standing(tools->link, route->queue, err)) == 0)

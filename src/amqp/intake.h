@@ -50,8 +50,9 @@ bool intake_is_connected(const struct intake *intake);
 /* Handles what has arrived. Unless it may read, it only keeps the connection alive. */
 void intake_poll(struct intake *intake, bool may_read);
 
-/* Whether intake_poll has work that no descriptor will announce. */
-bool intake_has_input(const struct intake *intake, bool may_read);
+/* Lets out what the taps have sent, and returns whether intake_poll has work that no descriptor will
+ * announce. Call it just before sleeping. */
+bool intake_has_input(struct intake *intake, bool may_read);
 
 /* A tap starts closed. */
 struct tap *tap_new(struct intake *intake, const char *queue, void *owner);

@@ -3,7 +3,10 @@
 
 #include "base/clock.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 enum {
     GOODBYE_MS = 1000
@@ -15,6 +18,7 @@ void link_free(struct link *link)
         return;
     if (!link->is_broken) {
         struct timeval limit = clock_timeval(GOODBYE_MS);
+        link_cork(link, false);
         amqp_set_rpc_timeout(link->state, &limit);
         amqp_connection_close(link->state, AMQP_REPLY_SUCCESS);
     }
@@ -26,6 +30,15 @@ void link_free(struct link *link)
 int link_fd(const struct link *link)
 {
     return amqp_get_sockfd(link->state);
+}
+
+void link_cork(struct link *link, bool is_corked)
+{
+    int value = is_corked;
+
+    if (link->is_corked != is_corked)
+        setsockopt(link_fd(link), IPPROTO_TCP, TCP_CORK, &value, sizeof value);
+    link->is_corked = is_corked;
 }
 
 int link_check(struct link *link, int status, struct error *err)
@@ -93,6 +106,7 @@ int link_call(struct link *link, amqp_channel_t channel, amqp_method_number_t me
     /* Each "-ok" is numbered one above its request. */
     amqp_method_number_t expected[] = { method + 1, 0 };
 
+    link_cork(link, false);
     amqp_maybe_release_buffers_on_channel(link->state, channel);
 
     amqp_rpc_reply_t answer = amqp_simple_rpc(link->state, channel, method, expected, fields);

@@ -23,6 +23,7 @@ struct link {
     bool is_broken;   /* it can only be freed */
     bool is_garbled;  /* it broke on a frame that rabbitmq-c cannot decode */
     bool is_secure;
+    bool is_corked;
     bool chores_are_open;
     struct tls_findings tls;
 };
@@ -53,6 +54,9 @@ bool link_has_buffered(const struct link *link);
 /* Sends a method and does not wait for the answer. */
 int link_send(struct link *link, amqp_channel_t channel, amqp_method_number_t method, void *fields,
               struct error *err);
+
+/* The library makes a write of each frame. Corked, a batch of them reaches the broker in full packets. */
+void link_cork(struct link *link, bool is_corked);
 
 /* Marks the link broken if one of the library's statuses is a failure. */
 int link_check(struct link *link, int status, struct error *err);

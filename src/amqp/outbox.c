@@ -5,9 +5,6 @@
 #include "base/memory.h"
 
 #include <assert.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/socket.h>
 
 enum {
     FIRST_CHANNEL = LINK_CHORES_CHANNEL + 1
@@ -29,7 +26,6 @@ struct outbox {
     struct chute **chutes;
     size_t chute_count;
     struct list settled;
-    bool is_corked;
     char *blocked_by;
 };
 
@@ -81,16 +77,6 @@ const char *outbox_blocked_by(const struct outbox *outbox)
     return outbox->blocked_by;
 }
 
-/* A publish is three small writes. Corked, a batch of them reaches the broker in full packets. */
-static void cork(struct outbox *outbox, bool is_corked)
-{
-    int value = is_corked;
-
-    if (outbox->is_corked != is_corked)
-        setsockopt(link_fd(outbox->link), IPPROTO_TCP, TCP_CORK, &value, sizeof value);
-    outbox->is_corked = is_corked;
-}
-
 static struct chute *chute_for(struct outbox *outbox, const char *exchange)
 {
     for (size_t i = 0; i < outbox->chute_count; i++)
@@ -107,7 +93,6 @@ static struct chute *chute_for(struct outbox *outbox, const char *exchange)
 
 static int open_chute(struct outbox *outbox, struct chute *chute, struct error *err)
 {
-    cork(outbox, false);
     if (link_open_channel(outbox->link, chute->channel, err) < 0 ||
         link_call(outbox->link, chute->channel, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){ 0 },
                   NULL, err))
@@ -150,7 +135,7 @@ int outbox_send(struct outbox *outbox, struct posting *posting, const char *exch
     if (!chute->is_open && open_chute(outbox, chute, err) < 0)
         return fail(outbox);
     posting->number = ++chute->sent_count;
-    cork(outbox, true);
+    link_cork(outbox->link, true);
 
     int status = amqp_basic_publish(link->state, chute->channel, amqp_cstring_bytes(exchange),
                                     to_amqp(routing_key), 1, 0, &parcel->properties, to_amqp(parcel->body));
@@ -248,7 +233,7 @@ int outbox_poll(struct outbox *outbox, int64_t timeout_ms, struct error *err)
     amqp_frame_t frame;
     int status;
 
-    cork(outbox, false);
+    link_cork(outbox->link, false);
     while ((status = link_read(outbox->link, timeout_ms, &frame, err)) > 0) {
         if (take_frame(outbox, &frame, err) < 0)
             return fail(outbox);

@@ -81,8 +81,12 @@ static void send_method(struct tap *tap, amqp_method_number_t method, void *fiel
 {
     struct intake *intake = tap->intake;
 
-    if (intake->link && !intake->link->is_broken)
-        link_send(intake->link, tap->channel, method, fields, &intake->fault);
+    if (!intake->link || intake->link->is_broken)
+        return;
+    /* The usual lone acknowledgement is spared the two calls that corking takes. */
+    if (intake->unflushed_count++)
+        link_cork(intake->link, true);
+    link_send(intake->link, tap->channel, method, fields, &intake->fault);
 }
 
 static void tell(struct tap *tap, enum tap_news news, const char *cause)

@@ -16,6 +16,7 @@ struct intake {
     bool is_readable;
     bool is_reading;
     bool pulse_is_due;
+    size_t unflushed_count;
 
     struct tap **taps; /* by channel; NULL where there is none */
     size_t tap_count;
