@@ -26,7 +26,7 @@ QueueTest(links, a_job_that_is_in_hand_at_every_cut_keeps_its_count_and_is_never
     const char *queue = queue_new("jobs");
     struct relay *relay = relay_new();
     struct process *bridge = bridge_start(queue, "--max-attempts", "2", "--backoff", "0", "--timeout", "1h");
-    struct worker *worker = worker_new(queue, 10);
+    struct worker *worker = worker_new(queue, 100);
     queue_publish(queue, "job");
     worker_say(worker, "retry", worker_expect_job(worker, "job", 1)->token);
 

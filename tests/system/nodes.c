@@ -64,10 +64,13 @@ SystemTest(nodes, the_bridge_moves_to_another_node_of_a_cluster_with_its_waits_a
 static void outlast_the_consumer_timeout(const char *queue)
 {
     struct process *bridge = bridge_start(queue, "--max-attempts", "2", "--backoff", "0", "--timeout", "1h");
+    struct worker *one = worker_new(queue, 1), *other = worker_new(queue, 1), *taker;
+    worker_sync(one);
+    worker_sync(other);
     queue_publish(queue, "endless");
-    worker_expect_job(worker_new(queue, 1), "endless", 1);
+    for (int attempt = 1; attempt <= 2; attempt++)
+        expect_number(worker_take_either(one, other, &taker)->attempt, attempt);
     process_wait_log(bridge, "consumer timeout");
-    worker_expect_job(worker_new(queue, 1), "endless", 2);
     queue_publish(queue, queue);
 
     const struct message *letter = queue_take(queue_dead(queue));

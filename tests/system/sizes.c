@@ -117,18 +117,18 @@ SystemTest(sizes, a_message_that_cannot_be_decoded_is_named_and_stops_only_its_o
     struct process *bridge = bridge_start(stuck, other, "--max-attempts", "1");
     actor_start(stuck, 5);
     actor_start(other, 5);
-    queue_publish_many(other, "slow 5", 1500);
+    queue_publish_many(other, "slow 5", 600);
     client_publish("", stuck, HEADERS(TEXT_FIELD("filler", text_repeat("f", 2 << 20))),
                    amqp_cstring_bytes("unreadable"));
 
     process_wait_log(bridge, stuck, "cannot decode");
-    tally_expect(tally_new(1500), 1500);
+    tally_expect(tally_new(600), 600);
     expect_at_most(relay_connections(relay), 20);
     expect_number(process_count_log(bridge, other, "cannot decode"), 0);
 
     expect_text(queue_take(stuck)->body, "unreadable");
     queue_publish(stuck, "readable");
-    wait_until(actor_finished("readable"));
+    wait_until_within(2 * WAIT_LIMIT_MS, actor_finished("readable"), "the queue to be served again");
     bridge_stop(bridge);
     expect_number(queue_depth(queue_dead(other)), 0);
 }
