@@ -29,6 +29,8 @@ static int check(const struct evhttp_uri *uri, struct error *err)
         return error_set(err, "a URL takes no ?options, which are settings of their own; %s", ESCAPE_ADVICE);
     if (strchr(evhttp_uri_get_path(uri), '@'))
         return error_set(err, "the URL has an @ after a /; %s", ESCAPE_ADVICE);
+    if (evhttp_uri_get_port(uri) == 0)
+        return error_set(err, "a port is a number from 1 to 65535");
     return 0;
 }
 
@@ -53,7 +55,8 @@ static void take_parts(struct url *url, const struct evhttp_uri *uri)
 int url_parse(struct url *url, const char *text, struct error *err)
 {
     struct evhttp_uri *uri = evhttp_uri_parse(text);
-    int status = check(uri, err);
+    /* A NUL would silently cut a part short, and so name another vhost or user. */
+    int status = strstr(text, "%00") ? error_set(err, "a URL cannot hold %%00") : check(uri, err);
 
     *url = (struct url){ 0 };
     if (status == 0)
