@@ -4,6 +4,7 @@
 #include "amqp/table.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "base/utf8.h"
 
 #include <assert.h>
 
@@ -73,6 +74,12 @@ static struct bytes text_at(const amqp_table_t *headers, const char *name)
     return table_value_text(table_find(headers, name));
 }
 
+/* Cut, since letter_seal cannot shrink it and must still fit the frame. */
+static struct bytes name_at(const amqp_table_t *headers, const char *name)
+{
+    return utf8_cut(text_at(headers, name), UINT8_MAX);
+}
+
 static struct facts read_facts(const amqp_table_t *headers)
 {
     return (struct facts){
@@ -83,11 +90,11 @@ static struct facts read_facts(const amqp_table_t *headers)
         .counts.outage_stamp = number_at(headers, HEADER_OUTAGE_STAMP, INT64_MAX),
         .counts.due_wall_ms = number_at(headers, HEADER_DUE_AT, INT64_MAX),
         .redrives = (uint32_t)number_at(headers, HEADER_REDRIVES, INT32_MAX),
-        .id = text_at(headers, HEADER_ID),
-        .queue = text_at(headers, HEADER_QUEUE),
-        .reason = text_at(headers, HEADER_REASON),
+        .id = name_at(headers, HEADER_ID),
+        .queue = name_at(headers, HEADER_QUEUE),
+        .reason = name_at(headers, HEADER_REASON),
         .error = text_at(headers, HEADER_ERROR),
-        .dead_at = text_at(headers, HEADER_DEAD_AT),
+        .dead_at = name_at(headers, HEADER_DEAD_AT),
         .history = text_at(headers, HEADER_HISTORY),
     };
 }
@@ -169,8 +176,8 @@ void letter_open(struct letter *letter, const struct message *message, enum lett
     if (trust == LETTER_AS_PUBLISHED || !table_find(headers, HEADER_QUEUE))
         return;
     letter->facts = read_facts(headers);
-    letter->exchange = text_at(headers, HEADER_EXCHANGE);
-    letter->routing_key = text_at(headers, HEADER_ROUTING_KEY);
+    letter->exchange = name_at(headers, HEADER_EXCHANGE);
+    letter->routing_key = name_at(headers, HEADER_ROUTING_KEY);
     if (unwrap(letter, (size_t)number_at(headers, HEADER_WRAPPED, INT32_MAX)))
         return;
     restore_properties(&letter->properties, headers);
