@@ -44,6 +44,7 @@ static void take_redelivery(struct job *job)
     bool is_explained = lost_recall(job);
 
     if (lane->queue->policy.ordered || job_is_spent(job) || fate->came_home) {
+        fate->must_move = true; /* in case a new policy lets it run after all */
         job_proceed(job);
         return;
     }
