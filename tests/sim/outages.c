@@ -31,7 +31,10 @@ Test(outage, one_probe_is_out_at_a_time_and_success_ramps_up)
     struct staff *worker = hire(sim, "w", .credit = 8, .is_cut_off = true);
 
     story_publish_many(sim, 100, (struct sim_job){ "a", .work_ms = SECOND });
-    sim_run(sim, MINUTE);
+    sim_run(sim, 30 * SECOND);
+    story_forget(sim);
+    sim_run(sim, 20 * SECOND);
+    expect_gaps(sim, "try", "6s 6s");
     worker->is_cut_off = false;
     story_forget(sim);
     while (story_count(sim, "finish") == 0)

@@ -110,6 +110,22 @@ Test(turns, queues_share_a_worker_evenly)
     story_end(sim);
 }
 
+Test(turns, a_pause_lets_running_jobs_finish_and_starts_no_other)
+{
+    struct sim *sim = story_begin((struct policy){ 0 });
+
+    hire(sim, "w");
+    publish(sim, "a", DONE, .work_ms = SECOND);
+    publish(sim, "b", DONE);
+    sim_run(sim, 500);
+    host_pause(sim->hosts, 0, true);
+    sim_run(sim, HOUR);
+    host_pause(sim->hosts, 0, false);
+    sim_settle(sim);
+    expect_trace(sim, "pause|resume|finish", "pause q0; finish a; resume q0; finish b");
+    story_end(sim);
+}
+
 Test(turns, workers_share_a_queue_in_turn)
 {
     struct sim *sim = story_begin((struct policy){ 0 });
@@ -132,6 +148,23 @@ Test(ordered, a_job_is_retried_in_place_before_the_next_starts)
     sim_settle(sim);
     expect_trace(sim, "try|copy", "try a #1 on w; try a #2 on w; try b #1 on w");
     expect_gaps(sim, "try a", "1m");
+    story_end(sim);
+}
+
+Test(ordered, jobs_that_were_fetched_before_it_was_ordered_run_one_at_a_time)
+{
+    struct sim *sim = story_begin((struct policy){ 0 });
+    struct policy policy = sim->queues[0].policy;
+    struct staff *worker = hire(sim, "w");
+
+    story_publish_many(sim, 3, (struct sim_job){ "a", .work_ms = SECOND });
+    sim_run(sim, 500);
+    policy.ordered = true;
+    host_change_policy(sim, 0, policy);
+    sim_run(sim, SECOND);
+    staff_set_credit(worker, 5);
+    sim_settle(sim);
+    expect_gaps(sim, "try", "1s 1s");
     story_end(sim);
 }
 

@@ -1,0 +1,95 @@
+/* Targets for what comes back from storage. */
+#include "fuzz/fuzz.h"
+
+#include "amqp/envelope.h"
+#include "amqp/table.h"
+#include "base/memory.h"
+#include "base/utf8.h"
+#include "dead/export.h"
+#include "unit/round_trip.h"
+
+enum {
+    HEADERS_MAX = 30,
+    PROPERTIES_MAX = 16384
+};
+
+/* From NAME=TEXT or NAME#NUMBER, so that the fuzzer works on nixie's reading and not on rabbitmq-c's. */
+static amqp_table_entry_t header_of(struct bytes text)
+{
+    bool is_text = text.size && memchr(text.data, '=', text.size);
+    struct bytes name = bytes_split(&text, is_text ? '=' : '#');
+    amqp_table_entry_t entry = table_text("", text);
+    uint64_t number = 0;
+
+    if (!is_text)
+        entry = table_number("", bytes_to_number(text, UINT64_MAX, &number) ? (int64_t)number : -1);
+    entry.key = to_amqp(utf8_cut(name, UINT8_MAX));
+    return entry;
+}
+
+/* As the bridge does it: the job goes to a worker, fails, and is stored again. */
+static void use(struct letter *letter, enum letter_form form)
+{
+    struct record record = { .counts = letter->facts.counts };
+    struct buffer lines = { 0 };
+    struct letter again;
+
+    record.counts.attempts %= INT32_MAX; /* no cap lets the largest count rise */
+    envelope_add(&lines, letter, &(struct envelope_try){ .last_error = letter->facts.error });
+    assert(utf8_is_valid(buffer_bytes(&lines)));
+    buffer_fini(&lines);
+
+    record_charge(&record, REASON_FAILED, 0, 0, bytes_of("worker"), letter->body);
+    letter_note(letter, &record);
+    record_fini(&record);
+    letter->facts.id = letter->facts.queue = letter->facts.dead_at = bytes_of("anew");
+    letter_init(&again);
+
+    const char *loss = round_trip(letter, form, 4096, &again);
+    if (*loss) {
+        fprintf(stderr, "Stored again, %s.\n", loss);
+        abort();
+    }
+    letter_fini(&again);
+}
+
+/* Headers with a comma after each, then | and the body. */
+void fuzz_letter(struct bytes input)
+{
+    amqp_table_entry_t entries[HEADERS_MAX];
+    amqp_basic_properties_t properties = { ._flags = AMQP_BASIC_HEADERS_FLAG, .headers.entries = entries };
+    struct bytes headers = bytes_split(&input, '|');
+    struct letter keeper;
+    struct dead_letter letter;
+
+    while (headers.size && properties.headers.num_entries < HEADERS_MAX)
+        entries[properties.headers.num_entries++] = header_of(bytes_split(&headers, ','));
+    letter_init(&keeper);
+    letter_init(&letter.job);
+
+    struct message message = { .properties = round_trip_encode(&keeper, &properties, PROPERTIES_MAX),
+                               .body = input };
+    if (message.properties.size) {
+        dead_letter_open(&letter, &message);
+        json_decref(export_json(&letter));
+        letter_open(&letter.job, &message, LETTER_AS_STORED);
+        use(&letter.job, input.size % 2 ? LETTER_DEAD : LETTER_WAITING);
+    }
+    letter_fini(&letter.job);
+    letter_fini(&keeper);
+}
+
+void fuzz_import(struct bytes input)
+{
+    json_t *line = json_loadb(input.data, input.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+    struct dead_letter letter;
+    struct error err;
+
+    letter_init(&letter.job);
+    if (line && export_parse(&letter, line, &err) == 0) {
+        json_decref(export_json(&letter));
+        use(&letter.job, LETTER_DEAD);
+    }
+    letter_fini(&letter.job);
+    json_decref(line);
+}

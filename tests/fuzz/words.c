@@ -1,0 +1,144 @@
+/* Targets for what workers and operators write. */
+#include "fuzz/fuzz.h"
+
+#include "amqp/url.h"
+#include "base/memory.h"
+#include "base/quantity.h"
+#include "base/utf8.h"
+#include "daemon/settings.h"
+#include "wire/lines.h"
+#include "wire/lines_writer.h"
+#include "wire/majordomo.h"
+#include "wire/protocol.h"
+#include "wire/relabel.h"
+#include "wire/reply.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void check_remark(const struct remark *remark)
+{
+    uint64_t run;
+    uint64_t attempt;
+    char token[PROTOCOL_TOKEN_SIZE + 1];
+
+    assert(remark->credit <= PROTOCOL_CREDIT_MAX && strlen(remark->name) <= PROTOCOL_NAME_SIZE_MAX);
+    assert(remark->after_ms >= -1 && remark->after_ms <= PROTOCOL_AFTER_MAX_MS);
+    if (!protocol_parse_token(remark->subject, &run, &attempt))
+        return;
+    protocol_format_token(token, run, attempt);
+    assert(bytes_are(remark->subject, token));
+}
+
+void fuzz_worker(struct bytes input)
+{
+    struct bytes frames[FUZZ_FRAMES_MAX];
+    size_t count = fuzz_split(input, frames);
+    struct remark remark;
+    struct error err;
+
+    if (protocol_parse(frames, count, &remark, &err) == 0)
+        check_remark(&remark);
+    fuzz_free(frames, count);
+}
+
+static const struct reply_prefixes prefixes = { .retry = "ERR", .reject = "ERROR" };
+
+void fuzz_majordomo(struct bytes input)
+{
+    struct bytes frames[FUZZ_FRAMES_MAX];
+    size_t count = fuzz_split(input, frames);
+    struct majordomo_message message;
+    struct error err;
+
+    if (majordomo_parse(frames, count, &message, &err) == 0 && message.command == MAJORDOMO_FINAL) {
+        struct remark remark = reply_read_body(message.subject, message.body, message.body_count, prefixes);
+        check_remark(&remark);
+    }
+    fuzz_free(frames, count);
+}
+
+void fuzz_reply(struct bytes input)
+{
+    struct bytes frames[FUZZ_FRAMES_MAX];
+    size_t count = fuzz_split(input, frames);
+    struct remark remark;
+    struct error err;
+
+    if (reply_parse_rep(frames, count, prefixes, &remark, &err) == 0)
+        check_remark(&remark);
+    if (reply_parse_rpc(frames, count, &remark, &err) == 0)
+        check_remark(&remark);
+    fuzz_free(frames, count);
+}
+
+void fuzz_lines(struct bytes input)
+{
+    char *decoded = memory_new(input.size + 1);
+    struct buffer out = { 0 };
+    struct line line;
+
+    for (struct bytes rest = input; lines_next(&rest, &line);)
+        assert(lines_decode(decoded, line.name) + lines_decode(decoded, line.value) <= input.size);
+    relabel_add_request(&out, input, bytes_of("token"), 1);
+    out.size = 0;
+    lines_writer_add_named(&out, "", input, input);
+
+    struct bytes rest = buffer_bytes(&out);
+    assert(utf8_is_valid(rest) && lines_next(&rest, &line) && rest.size == 0);
+    assert(bytes_equal(input, (struct bytes){ decoded, lines_decode(decoded, line.name) }));
+    assert(bytes_equal(input, (struct bytes){ decoded, lines_decode(decoded, line.value) }));
+    buffer_fini(&out);
+    free(decoded);
+}
+
+void fuzz_quantity(struct bytes input)
+{
+    int64_t value;
+    int64_t again;
+    struct error err;
+
+    if (quantity_parse_ms(input, &value, &err) == 0) {
+        assert(value >= 0);
+        assert(quantity_parse_ms(bytes_of(quantity_format_ms(value).text), &again, &err) < 0 ||
+               again == value);
+    }
+    if (quantity_parse_size(input, &value, &err) == 0) {
+        assert(value >= 0);
+        assert(quantity_parse_size(bytes_of(quantity_format_size(value).text), &again, &err) < 0 ||
+               again == value);
+    }
+}
+
+void fuzz_url(struct bytes input)
+{
+    char *text = memory_text(input);
+    struct url url;
+    struct error err;
+
+    if (url_parse(&url, text, &err) == 0)
+        assert(url.user && url.password && *url.host && *url.vhost && url.port > 0 && url.port <= UINT16_MAX);
+    url_fini(&url);
+    free(text);
+}
+
+void fuzz_settings(struct bytes input)
+{
+    int file = memfd_create("settings", 0);
+    char *path = memory_format("/proc/self/fd/%d", file);
+    struct error err = { "" };
+
+    if (write(file, input.data, input.size) != (ssize_t)input.size)
+        abort();
+
+    struct settings *settings = settings_load(&(struct settings_sources){ .file = path }, &err);
+    assert(settings || err.text[0]);
+    for (size_t i = 0; settings && i < settings->queue_count; i++) {
+        const struct policy *policy = &settings->queues[i].policy;
+        assert(policy->max_attempts > 0 && policy->timeout_ms > 0 &&
+               policy->backoff.count <= BACKOFF_STEPS_MAX);
+    }
+    settings_free(settings);
+    free(path);
+    close(file);
+}

@@ -1,0 +1,73 @@
+/* What must hold of any job that is sealed and opened again. */
+#include "unit/round_trip.h"
+
+#include "amqp/table.h"
+
+enum {
+    FRAME_OVERHEAD = 20,
+    JOB_PROPERTIES_MAX = 256 << 10
+};
+
+struct bytes round_trip_encode(struct letter *keeper, amqp_basic_properties_t *properties, size_t size_max)
+{
+    amqp_bytes_t room = { size_max, letter_allocate(keeper, size_max) };
+    int size = amqp_encode_properties(AMQP_BASIC_CLASS, properties, room);
+
+    return (struct bytes){ room.bytes, size > 0 ? (size_t)size : 0 };
+}
+
+/* Without the broker's own counters; and an empty table of headers is the same as none. */
+static struct bytes essence(struct letter *letter)
+{
+    amqp_basic_properties_t properties = letter->properties;
+    const amqp_table_t *headers = table_of_headers(&letter->properties);
+
+    properties._flags |= AMQP_BASIC_HEADERS_FLAG;
+    properties.headers =
+        (amqp_table_t){ 0, letter_allocate(letter, (size_t)headers->num_entries * sizeof *headers->entries) };
+    for (int i = 0; i < headers->num_entries; i++)
+        if (!letter_is_delivery_counter(from_amqp(headers->entries[i].key)))
+            properties.headers.entries[properties.headers.num_entries++] = headers->entries[i];
+    return round_trip_encode(letter, &properties, JOB_PROPERTIES_MAX);
+}
+
+static bool could_go_astray(const amqp_basic_properties_t *stored, enum letter_form form)
+{
+    return stored->_flags & (AMQP_BASIC_EXPIRATION_FLAG | AMQP_BASIC_USER_ID_FLAG) ||
+           stored->delivery_mode != AMQP_DELIVERY_PERSISTENT || table_find(&stored->headers, "CC") ||
+           (form == LETTER_WAITING && table_find(&stored->headers, "x-death"));
+}
+
+static bool counts_are_equal(const struct counts *a, const struct counts *b, enum letter_form form)
+{
+    return a->attempts == b->attempts &&
+           (form == LETTER_DEAD || (a->redeliveries == b->redeliveries && a->runs_alone == b->runs_alone &&
+                                    a->outage_stamp == b->outage_stamp && a->due_wall_ms == b->due_wall_ms));
+}
+
+const char *round_trip(struct letter *letter, enum letter_form form, size_t frame_max, struct letter *again)
+{
+    struct bytes before = essence(letter);
+    struct parcel parcel;
+
+    letter_seal(letter, form, frame_max, &parcel);
+
+    struct message stored = { .properties =
+                                  round_trip_encode(letter, &parcel.properties, frame_max - FRAME_OVERHEAD),
+                              .body = parcel.body };
+    if (stored.properties.size == 0)
+        return "it does not fit the frame";
+    if (could_go_astray(&parcel.properties, form))
+        return "the broker could lose or misroute it";
+    letter_open(again, &stored, LETTER_AS_STORED);
+    if (!bytes_equal(before, essence(again)))
+        return "its properties changed";
+    if (!bytes_equal(letter->body, again->body))
+        return "its body changed";
+    if (!bytes_equal(letter->exchange, again->exchange) ||
+        !bytes_equal(letter->routing_key, again->routing_key))
+        return "its origin changed";
+    if (!counts_are_equal(&letter->facts.counts, &again->facts.counts, form))
+        return "its counts changed";
+    return letter->facts.error.size && !again->facts.error.size ? "its error is gone" : "";
+}
