@@ -34,7 +34,7 @@ Test(outage, one_probe_is_out_at_a_time_and_success_ramps_up)
     sim_run(sim, 30 * SECOND);
     story_forget(sim);
     sim_run(sim, 20 * SECOND);
-    expect_gaps(sim, "try", "6s 6s");
+    expect_gaps(sim, "try", "6s 6s 6s");
     worker->is_cut_off = false;
     story_forget(sim);
     while (story_count(sim, "finish") == 0)
