@@ -56,6 +56,9 @@ static inline void list_append(struct list *list, struct list_node *node)
     list->count++;
 }
 
+/* The same, but first. */
+void list_prepend(struct list *list, struct list_node *node);
+
 /* Removes and returns the first node, or NULL. */
 struct list_node *list_pop(struct list *list);
 #define LIST_POP(list, type, member) ((type *)list_item(list_pop(list), offsetof(type, member)))

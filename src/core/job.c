@@ -122,7 +122,11 @@ void job_enter(struct job *job, enum job_state state)
 
     job->state = state;
     job->since_ms = bridge->now_ms;
-    list_append(list_of(job, state), &job->by_state);
+    /* Risky jobs wait for one from solo, so it must not wait behind them. */
+    if (state == JOB_READY && job->lane->kind == LANE_SOLO)
+        list_prepend(list_of(job, state), &job->by_state);
+    else
+        list_append(list_of(job, state), &job->by_state);
 
     if (state == JOB_COPYING)
         map_add(&bridge->copies, &job->by_copy, ++bridge->last_copy);

@@ -147,6 +147,20 @@ Test(crashes, a_deadly_job_does_not_multiply_when_its_copy_overtakes_the_confirm
     story_end(sim);
 }
 
+Test(crashes, a_job_from_solo_does_not_queue_behind_those_that_wait_for_it)
+{
+    struct sim *sim = story_begin((struct policy){ 0 });
+
+    sim->latency_ms = 5;
+    hire(sim, "w", .credit = 10);
+    publish(sim, "bad", KILLS_BRIDGE KILLS_BRIDGE KILLS_BRIDGE DONE, .work_ms = 200);
+    story_publish_many(sim, 50, (struct sim_job){ "valid", .work_ms = 300 });
+    sim_settle(sim);
+    expect_at_least(story_count(sim, "deliver bad from solo"), 1);
+    expect_at_most(sim->now_ms, 12 * SECOND);
+    story_end(sim);
+}
+
 Test(crashes, what_another_bridge_leaves_in_solo_is_found)
 {
     struct sim *sim = story_begin((struct policy){ 0 });
