@@ -42,5 +42,24 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warni
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
+dnl The plugin needs no part of the broker to build.
+AC_ARG_ENABLE([plugin], [AS_HELP_STRING([--disable-plugin], [do not build the RabbitMQ plugin])])
+AC_ARG_WITH([plugins-dir],
+  [AS_HELP_STRING([--with-plugins-dir=DIR], [where the broker looks for plugins @<:@/usr/lib/rabbitmq/plugins@:>@])],
+  [], [with_plugins_dir=/usr/lib/rabbitmq/plugins])
+AC_SUBST([pluginsdir], [$with_plugins_dir])
+AC_ARG_VAR([ERL], [the Erlang machine])
+AC_ARG_VAR([ERLC], [the Erlang compiler])
+AC_PATH_PROG([ERL], [erl])
+AC_PATH_PROG([ERLC], [erlc])
+AS_IF([test "$enable_plugin" = no], [no_plugin="configure was given --disable-plugin"],
+  ["$ERL" -noinput -eval 'halt(min(1, max(0, 25 - list_to_integer(erlang:system_info(otp_release))))).' 2>/dev/null &&
+   test -x "$ERLC"], [no_plugin=],
+  [no_plugin="configure found no Erlang 25 or later (Debian: erlang-base)"])
+AS_IF([test -n "$no_plugin" && test "$enable_plugin" = yes], [AC_MSG_ERROR([cannot build the plugin: $no_plugin])])
+AC_SUBST([NO_PLUGIN_REASON], [$no_plugin])
+AM_CONDITIONAL([HAVE_ERLANG], [test -z "$no_plugin"])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AS_IF([test -n "$no_plugin"], [AC_MSG_NOTICE([the RabbitMQ plugin will not be built: $no_plugin])])

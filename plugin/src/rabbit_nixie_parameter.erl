@@ -1,0 +1,121 @@
+%% The runtime parameters of the component "nixie": each is the policy of the queue that it is named for.
+-module(rabbit_nixie_parameter).
+-behaviour(rabbit_runtime_parameter).
+
+-export([install/0, uninstall/0, all/0, dead_exchanges/1]).
+-export([validate/5, notify/5, notify_clear/4]).
+-export_type([queues/0]).
+
+-type policy() :: #{binary() => term()}.
+-type queues() :: #{Name :: binary() => policy()}.
+-type verdict() :: ok | {error, string(), [term()]}.
+
+-define(COMPONENT, <<"nixie">>).
+-define(EXCHANGE, <<"dead_letter.exchange">>).
+-define(ROUTING_KEY, <<"dead_letter.routing_key">>).
+%% A list of what is allowed, so that a new setting of the bridge stays out until it is known to be harmless.
+-define(ALLOWED, [<<"max_attempts">>, <<"backoff">>, <<"timeout">>, <<"ordered">>, <<"breaker.failures">>,
+                  <<"breaker.limit">>, ?EXCHANGE, ?ROUTING_KEY, <<"dead_letter.drop">>]).
+
+-spec install() -> ok.
+install() ->
+    rabbit_registry:register(runtime_parameter, ?COMPONENT, ?MODULE).
+
+%% The parameters stay, for when the plugin is enabled again.
+-spec uninstall() -> ok.
+uninstall() ->
+    rabbit_registry:unregister(runtime_parameter, ?COMPONENT).
+
+-spec all() -> #{VHost :: binary() => queues()}.
+all() ->
+    lists:foldl(
+        fun(Parameter, All) ->
+            #{vhost := VHost, name := Name, value := Value} = maps:from_list(Parameter),
+            All#{VHost => (maps:get(VHost, All, #{}))#{Name => as_json(Value)}}
+        end, #{}, rabbit_runtime_parameters:list_component(?COMPONENT)).
+
+%% The exchanges that a policy names.
+-spec dead_exchanges(policy()) -> [binary()].
+dead_exchanges(Policy) ->
+    proplists:get_all_values(?EXCHANGE, flatten(Policy)).
+
+-spec validate(binary(), binary(), binary(), term(), rabbit_types:user() | none) -> verdict().
+validate(VHost, _Component, Queue, Value, Author) ->
+    Policy = as_json(Value),
+    try
+        ask_bridge(VHost, Queue, Policy),
+        is_map(Policy) orelse refuse("the value must be a JSON object", []),
+        Settings = flatten(Policy),
+        lists:foreach(fun check_allowed/1, Settings),
+        check_author(Author, VHost, Queue, Settings)
+    catch
+        throw:{cannot, Why} -> {error, "~ts", [Why]};
+        exit:{amqp_error, access_refused, Why, _} -> {error, "~ts", [Why]}
+    end.
+
+-spec notify(binary(), binary(), binary(), term(), term()) -> ok.
+notify(_VHost, _Component, _Queue, _Value, _Author) ->
+    rabbit_nixie_keeper:nudge_all().
+
+-spec notify_clear(binary(), binary(), binary(), term()) -> ok.
+notify_clear(_VHost, _Component, _Queue, _Author) ->
+    rabbit_nixie_keeper:nudge_all().
+
+%% The vhost's other queues go along, because a bridge serves only so many.
+-spec ask_bridge(binary(), binary(), term()) -> ok.
+ask_bridge(VHost, Queue, Policy) ->
+    Others = maps:map(fun(_, _) -> #{} end, maps:get(VHost, all(), #{})),
+    try rabbit_nixie_settings:check(Others#{Queue => Policy}) of
+        ok -> ok;
+        {refused, Why} -> refuse("~ts", [Why])
+    catch
+        %% A refusal of definitions that are imported at boot would stop the broker.
+        throw:{cannot, Why} ->
+            rabbit:is_booted() andalso refuse("~ts", [Why]),
+            rabbit_nixie:log(warning, VHost, "a parameter is accepted unchecked: ~ts", [Why])
+    end.
+
+-spec check_allowed({binary(), term()}) -> true.
+check_allowed({Key, Value}) when Key =:= ?EXCHANGE; Key =:= ?ROUTING_KEY ->
+    is_binary(Value) orelse refuse("~ts must be a string", [Key]);
+check_allowed({Key, _Value}) ->
+    lists:member(Key, ?ALLOWED) orelse
+        refuse("~ts cannot be set in a parameter, which may hold: ~ts", [Key, lists:join(", ", ?ALLOWED)]).
+
+%% The broker names no author for rabbitmqctl and imported definitions, which are the administrator's.
+-spec check_author(rabbit_types:user() | none, binary(), binary(), [{binary(), term()}]) -> ok.
+check_author(none, _VHost, _Queue, _Settings) ->
+    ok;
+check_author(Author, VHost, Queue, Settings) ->
+    rabbit_access_control:check_resource_access(Author, rabbit_misc:r(VHost, queue, Queue), read, #{}),
+    Values = fun(Key, Default) ->
+        case proplists:get_all_values(Key, Settings) of [] -> [Default]; Given -> Given end
+    end,
+    Routes = [{Exchange, Key} || Exchange <- Values(?EXCHANGE, <<"nixie.dead">>), Key <- Values(?ROUTING_KEY, Queue)],
+    %% Any other route, even through nixie's own exchanges, may lead to somebody else's queue.
+    lists:foreach(fun(Route) -> check_route(Author, VHost, Route) end, Routes -- [{<<"nixie.dead">>, Queue}]).
+
+-spec check_route(rabbit_types:user(), binary(), {binary(), binary()}) -> ok.
+check_route(Author = {user, Name, _, _}, VHost, {Exchange, Key}) ->
+    rabbit_access_control:check_resource_access(Author, rabbit_misc:r(VHost, exchange, Exchange), write, #{}),
+    Context = #{routing_key => Key, variable_map => #{<<"username">> => Name, <<"vhost">> => VHost}},
+    rabbit_access_control:check_topic_access(Author, rabbit_misc:r(VHost, topic, Exchange), write, Context).
+
+%% The broker keeps the outermost object as a list of pairs.
+-spec as_json(term()) -> term().
+as_json([]) -> #{};
+as_json([{_, _} | _] = Pairs) -> maps:from_list(Pairs);
+as_json(Value) -> Value.
+
+%% The bridge takes {"a": {"b": 1}} and {"a.b": 1} alike, and ignores a null.
+-spec flatten(policy()) -> [{binary(), term()}].
+flatten(Object) ->
+    lists:flatmap(
+        fun({Key, Inner}) when is_map(Inner) -> [{<<Key/binary, ".", K/binary>>, V} || {K, V} <- flatten(Inner)];
+           ({_, null}) -> [];
+           (Setting) -> [Setting]
+        end, maps:to_list(Object)).
+
+-spec refuse(io:format(), [term()]) -> no_return().
+refuse(Format, Arguments) ->
+    throw({cannot, io_lib:format(Format, Arguments)}).
