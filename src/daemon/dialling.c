@@ -2,6 +2,7 @@
 #include "daemon/dialling.h"
 
 #include "base/memory.h"
+#include "daemon/control.h"
 #include "zmq/endpoint.h"
 
 static struct gateway_responder *responder_at(struct gateway_plan *plan, const char *endpoint, bool is_rep)
@@ -63,10 +64,29 @@ static int check_not_among(const char *endpoint, struct texts own, struct error 
     return 0;
 }
 
+static int check_not_own(const struct settings *settings, const char *endpoint, struct error *err)
+{
+    char *control = control_path(settings->runtime_dir, 1);
+    char *desk[] = { memory_format("ipc://%s", control),
+                     settings->http ? memory_format("tcp://%s", settings->http) : NULL };
+    const struct texts own[] = {
+        settings->listen,
+        settings->listen_mdp,
+        { (const char *const *)desk, settings->http ? 2 : 1 },
+    };
+    int status = 0;
+
+    for (size_t i = 0; i < COUNT_OF(own) && status == 0; i++)
+        status = check_not_among(endpoint, own[i], err);
+    free(desk[0]);
+    free(desk[1]);
+    free(control);
+    return status;
+}
+
 static int check_endpoint(const struct settings *settings, const char *endpoint, struct error *err)
 {
-    if (check_not_among(endpoint, settings->listen, err) < 0 ||
-        check_not_among(endpoint, settings->listen_mdp, err) < 0 || endpoint_check_dialled(endpoint, err) < 0)
+    if (check_not_own(settings, endpoint, err) < 0 || endpoint_check_dialled(endpoint, err) < 0)
         return -1;
     /* The bridge's key is no help here: it is a server's, and the other end has none. */
     if (!endpoint_is_local(endpoint) && !settings->trust_network)

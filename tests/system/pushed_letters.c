@@ -120,6 +120,9 @@ SystemTest(pushed_letters, the_bridges_own_endpoint_is_refused_however_it_is_spe
     for (const char *const *path = WORDS("workers.sock", "here/.//workers.sock", "none/../alias"); *path;
          path++)
         expect_refusal("own endpoint", "--dead-letter-zmq", text_format("ipc://%s", *path));
+    expect_refusal("own endpoint", "--dead-letter-zmq", party_ipc("control.sock"));
+    expect_refusal("own endpoint", "--http", text_format("127.0.0.1:%d", port), "--dead-letter-zmq",
+                   text_format("tcp://localhost:%d", port));
     expect_refusal("own endpoint", "--connect-rpc", bridge_endpoint());
     expect_refusal("its own jobs", "--connect-rep", party_ipc("rep.sock"), "--dead-letter-zmq",
                    "ipc://rep.sock");
