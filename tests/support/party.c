@@ -13,7 +13,7 @@ static void close_with_scene(void *party)
     party_close(party);
 }
 
-static struct party *party_new(int type)
+struct party *party_new(int type)
 {
     struct party *party = scene_alloc(sizeof *party);
     const int options[][2] = {

@@ -11,6 +11,7 @@ struct party {
 };
 
 /* The type is ZMQ_ROUTER, ZMQ_REP and so on. */
+struct party *party_new(int type);
 struct party *party_bind(int type, const char *endpoint);
 
 /* A DEALER. */

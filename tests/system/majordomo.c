@@ -1,6 +1,8 @@
 /* Majordomo workers, by the frames of ZeroMQ RFC 7 and RFC 18. */
 #include "support/party.h"
 
+#include <signal.h>
+
 struct form {
     bool is_delimited;
     const char *protocol;
@@ -203,5 +205,54 @@ SystemTest(majordomo, wrong_messages_and_unknown_services_do_no_harm)
     expect_lacks(process_log(bridge), "secret");
 
     say(servant, servant.form->final, client, "", "ok");
+    bridge_stop_with_all_done(bridge, queue);
+}
+
+SystemTest(majordomo, with_curve_a_key_serves_only_the_queues_that_list_it)
+{
+    const char *open = queue_new("open");
+    const char *closed = queue_new("closed");
+    const char *endpoint = party_tcp();
+    const char *bridge_key = process_run_nixie("keygen", scene_path("bridge.key")).output;
+    char public_key[41];
+    char secret_key[41];
+    zmq_curve_keypair(public_key, secret_key);
+    const char *settings = scene_write(
+        "nixie.json", text_format("{ \"queues\": { \"%s\": { \"allow_keys\": [\"%s\"] }, \"%s\": {} } }",
+                                  open, public_key, closed));
+    struct process *bridge = bridge_start(open, closed, "-c", settings, "--listen-mdp", endpoint,
+                                          "--curve-key-file", scene_path("bridge.key"));
+
+    struct servant servant = { party_new(ZMQ_DEALER), &forms[0] };
+    zmq_setsockopt(servant.party->socket, ZMQ_CURVE_SERVERKEY, text_copy(bridge_key, 40), sizeof public_key);
+    zmq_setsockopt(servant.party->socket, ZMQ_CURVE_PUBLICKEY, public_key, sizeof public_key);
+    zmq_setsockopt(servant.party->socket, ZMQ_CURVE_SECRETKEY, secret_key, sizeof secret_key);
+    zmq_connect(servant.party->socket, endpoint);
+    say(servant, READY, closed);
+    expect_command(servant, servant.form->disconnect, 0);
+    say(servant, READY, open);
+    queue_publish(open, "job");
+    serve(servant, "job", "ok");
+    bridge_stop_with_all_done(bridge, open);
+}
+
+SystemTest(majordomo, a_worker_serves_a_queue_that_reloads_take_away_and_bring_back)
+{
+    const char *queue = queue_new("jobs");
+    const char *other = queue_new("other");
+    const char *both = text_format("{ \"queues\": { \"%s\": {}, \"%s\": {} } }", queue, other);
+    struct process *bridge = process_start(PROCESS_NIXIE, "run", "-c", scene_write("nixie.json", both),
+                                           "--listen-mdp", party_ipc("mdp.sock"));
+    bridge_wait_serving(bridge, queue);
+    struct servant servant = servant_new(&forms[0], queue);
+    process_wait_log(bridge, "worker majordomo joined");
+
+    scene_write("nixie.json", text_format("{ \"queues\": { \"%s\": {} } }", other));
+    process_signal(bridge, SIGHUP);
+    process_wait_log(bridge, "does not serve", queue);
+    scene_write("nixie.json", both);
+    process_signal(bridge, SIGHUP);
+    queue_publish(queue, "job");
+    serve(servant, "job", "ok");
     bridge_stop_with_all_done(bridge, queue);
 }
