@@ -12,8 +12,6 @@
 #include <sys/socket.h>
 
 enum {
-    /* What waits in a PUSH socket is lost uncounted with its connection, so that is kept short. */
-    PUSH_QUEUE_MAX = 64,
     RECONNECT_MAX_MS = 500,
     REDIAL_MS = 1000,
 };
@@ -27,8 +25,7 @@ static void open_socket(struct dial *dial)
     inlet_set(inlet, ZMQ_IMMEDIATE, 1);
     inlet_set(inlet, ZMQ_RECONNECT_IVL_MAX, RECONNECT_MAX_MS);
     inlet_set(inlet, ZMQ_IPV6, strchr(dial->endpoint, '[') != NULL);
-    if (dial->type == ZMQ_PUSH)
-        inlet_set(inlet, ZMQ_SNDHWM, PUSH_QUEUE_MAX);
+    inlet_set(inlet, ZMQ_SNDHWM, dial->queue_max);
     if (endpoint_needs_lookup(dial->endpoint))
         zmq_setsockopt(inlet->socket, ZMQ_AFFINITY, &(uint64_t){ INLET_LOOKUP_THREAD }, sizeof(uint64_t));
     monitor_init(&dial->monitor, dial->board, inlet,
@@ -43,10 +40,19 @@ static void close_socket(struct dial *dial)
     inlet_fini(&dial->inlet);
 }
 
-void dial_init(struct dial *dial, const struct switchboard *board, int type, const char *endpoint)
+void dial_init(struct dial *dial, const struct switchboard *board, int type, const char *endpoint,
+               int queue_max)
 {
-    *dial = (struct dial){ .board = board, .endpoint = memory_text(bytes_of(endpoint)), .type = type };
+    *dial = (struct dial){
+        .board = board, .endpoint = memory_text(bytes_of(endpoint)), .type = type, .queue_max = queue_max
+    };
     open_socket(dial);
+}
+
+void dial_limit_queue(struct dial *dial, int queue_max)
+{
+    dial->queue_max = queue_max;
+    inlet_set(&dial->inlet, ZMQ_SNDHWM, queue_max);
 }
 
 void dial_fini(struct dial *dial)
@@ -116,5 +122,6 @@ bool dial_has_room(struct dial *dial)
     while (zmq_getsockopt(dial->inlet.socket, ZMQ_EVENTS, &events, &(size_t){ sizeof events }) < 0 &&
            errno == EINTR)
         continue;
+    dial->inlet.may_have_input = events & ZMQ_POLLIN;
     return events & ZMQ_POLLOUT;
 }

@@ -10,6 +10,7 @@
 enum {
     ABSENCE_MAX_MS = 3000, /* long enough for a reader to restart */
     LINGER_MS = 1000,
+    QUEUE_MAX = 64, /* what waits in the socket is lost uncounted with its connection */
 };
 
 /* The bytes of the copies on their way, and one for the pusher. libzmq's thread lets copies go, perhaps after
@@ -94,7 +95,6 @@ static void flush(struct pusher *pusher)
         inlet_send(inlet, (struct bytes){ copy->text + copy->name_size, copy->headers_size }, true);
         inlet_send_lent(inlet, copy->payload.bytes, copy_free, copy);
     }
-    inlet->may_have_input = false;
 }
 
 struct pusher *pusher_new(const struct switchboard *board, const struct gateway_reader *wanted)
@@ -104,14 +104,14 @@ struct pusher *pusher_new(const struct switchboard *board, const struct gateway_
     pusher->queue = memory_text(bytes_of(wanted->queue));
     pusher->account = memory_new(sizeof *pusher->account);
     pusher->account->size = 1;
-    dial_init(&pusher->dial, board, ZMQ_PUSH, wanted->endpoint);
+    dial_init(&pusher->dial, board, ZMQ_PUSH, wanted->endpoint, QUEUE_MAX);
     pusher_poll(pusher);
     return pusher;
 }
 
 static void hang_up(struct pusher *pusher)
 {
-    inlet_set(&pusher->dial.inlet, ZMQ_SNDHWM, 0);
+    dial_limit_queue(&pusher->dial, 0);
     inlet_set(&pusher->dial.inlet, ZMQ_LINGER, LINGER_MS);
     flush(pusher);
     skip_made_by(pusher, INT64_MAX);
@@ -134,7 +134,7 @@ void pusher_aim(struct pusher *pusher, const char *endpoint)
     if (strcmp(pusher->dial.endpoint, endpoint) == 0)
         return;
     hang_up(pusher);
-    dial_init(&pusher->dial, board, ZMQ_PUSH, endpoint);
+    dial_init(&pusher->dial, board, ZMQ_PUSH, endpoint, QUEUE_MAX);
     pusher_poll(pusher);
 }
 

@@ -6,6 +6,25 @@
 #include "base/memory.h"
 #include "wire/relabel.h"
 
+/* Requests that timed out stay queued for a responder that has stopped reading. This much room is never used
+ * up by one that reads, though libzmq learns of its progress only at each half. */
+static int queue_max_for(uint32_t credit)
+{
+    return 4 * ((int)credit + 1);
+}
+
+static bool start_request(struct responder *responder, struct bytes frame)
+{
+    struct dial *dial = &responder->dial;
+
+    /* A send goes by what the socket knew up to a millisecond ago. */
+    if (inlet_send(&dial->inlet, frame, true) ||
+        (dial_has_room(dial) && inlet_send(&dial->inlet, frame, true)))
+        return true;
+    log_warning(NULL, "%s is not reading, and gets no job until it does", dial->endpoint);
+    return false;
+}
+
 static size_t count_held(const struct responder *responder)
 {
     const struct peer *peer = &responder->peer;
@@ -15,7 +34,7 @@ static size_t count_held(const struct responder *responder)
 
 static bool send_rpc(struct responder *responder, const struct gateway_job *job, struct bytes token)
 {
-    if (!inlet_send(&responder->dial.inlet, job->queue, true))
+    if (!start_request(responder, job->queue))
         return false;
     responder->headers.size = 0;
     relabel_add_request(&responder->headers, job->headers, token, job->spent_tries);
@@ -32,7 +51,7 @@ static bool send_rep(struct responder *responder, const struct gateway_job *job,
                     responder->dial.endpoint);
         return false;
     }
-    if (!inlet_send(&responder->dial.inlet, token, true))
+    if (!start_request(responder, token))
         return false;
     inlet_send(&responder->dial.inlet, bytes_of(""), true);
     responder->unanswered = job->attempt;
@@ -60,7 +79,7 @@ struct responder *responder_new(const struct switchboard *board, const struct ga
     responder->queues = memory_new(wanted->queues.count * sizeof *responder->queues);
     for (size_t i = 0; i < wanted->queues.count; i++)
         responder->queues[i] = memory_text(bytes_of(wanted->queues.items[i]));
-    dial_init(&responder->dial, board, ZMQ_DEALER, wanted->endpoint);
+    dial_init(&responder->dial, board, ZMQ_DEALER, wanted->endpoint, queue_max_for(wanted->credit));
     log_info(NULL, "dialling the %s at %s", wanted->is_rep ? "REP worker" : "responder", wanted->endpoint);
     return responder;
 }
@@ -103,6 +122,9 @@ void responder_employ(struct responder *responder, uint32_t credit)
 {
     responder->is_retiring = false;
     responder->credit = credit;
+    /* Never lowered: a connection keeps reporting progress by the limit that it began with. */
+    if (queue_max_for(credit) > responder->dial.queue_max)
+        dial_limit_queue(&responder->dial, queue_max_for(credit));
     tell_ready(responder);
 }
 
@@ -173,7 +195,6 @@ void responder_poll(struct responder *responder)
     if (loop_take(&responder->is_lost))
         responder->unanswered = 0;
     if (may_join(responder)) {
-        inlet->may_have_input = true;
         peer_join(peer, !responder->is_rep);
         tell_ready(responder);
     }

@@ -108,6 +108,21 @@ SystemTest(responders, an_absent_responder_is_charged_nothing_and_a_dying_one_is
     bridge_stop_with_all_done(bridge, queue);
 }
 
+SystemTest(responders, requests_do_not_pile_up_for_a_responder_that_has_stopped_reading)
+{
+    const char *queue = queue_new("jobs");
+    struct party *responder = party_bind(ZMQ_ROUTER, party_ipc("rpc.sock"));
+    struct process *bridge = bridge_start(queue, "--connect-rpc", party_ipc("rpc.sock"), "--max-attempts",
+                                          "1000", "--backoff", "0", "--timeout", "20ms");
+    queue_publish_large(queue, "job", 1, 1 << 20);
+    process_wait_log(bridge, "is not reading");
+
+    for (int attempt = 1; attempt <= 30; attempt++)
+        expect_text(party_header(party_hear(responder)->text[2], "nixie-attempt"),
+                    text_format("%d", attempt));
+    bridge_stop(bridge);
+}
+
 SystemTest(responders, a_responder_holds_as_many_jobs_as_its_credit)
 {
     const char *queue = queue_new("jobs");
