@@ -40,8 +40,8 @@ struct errand {
     struct record record;
     enum destination destination;
     int64_t wait_ms;
-    bool wants_lines;
 
+    bool wants_lines;
     bool has_redeclared;
     uint64_t doubts_when_sent;
 
