@@ -79,9 +79,10 @@ void state_take_count(struct feed *feed, int64_t ready, uint32_t consumers)
     struct queue_view view = view_queue(feed->queue);
     size_t held = view.ready + view.running + view.resting + view.copying + view.unstored;
 
-    if (ready >= 0 && consumers < 2)
+    /* A quorum queue counts only its active consumer, so there it takes a backlog to tell. */
+    if (ready == 0 && consumers < 2)
         feed->state.is_passed_over = false;
-    else if (ready > 0 && held < view.window && feed->is_serving &&
+    else if (ready > 0 && consumers > 0 && held < view.window && feed->is_serving &&
              bridge_wants_deliveries(feed->daemon->bridge) &&
              clock_now_ms() - feed->state.delivered_ms >= STANDBY_AFTER_MS)
         feed->state.is_passed_over = true;

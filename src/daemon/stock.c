@@ -5,15 +5,13 @@
 #include "base/clock.h"
 #include "base/loop.h"
 #include "base/memory.h"
-#include "base/number.h"
 #include "daemon/feed.h"
 
 #include <stdio.h>
 
 enum {
     PATIENCE_MS = 2000,
-    REST_FACTOR = 4, /* a count stays fresh for this many times as long as it took, to spare the broker */
-    REST_MAX_MS = 10000,
+    FRESH_MS_A_QUEUE = 10, /* a count of many queues serves for longer, to spare the broker */
     SEARCH_MS = 3600000,
 };
 
@@ -33,7 +31,6 @@ struct stock {
     struct event *patience;
     struct list waiters;
     bool is_counting;
-    int64_t started_ms;
     int64_t fresh_until_ms;
 };
 
@@ -66,7 +63,6 @@ static void take_results(evutil_socket_t fd, short what, void *context)
 {
     struct stock *stock = context;
     struct list headcounts = { 0 };
-    int64_t now_ms = clock_now_ms();
 
     (void)fd;
     (void)what;
@@ -80,7 +76,7 @@ static void take_results(evutil_socket_t fd, short what, void *context)
         free(headcount);
     }
     stock->is_counting = false;
-    stock->fresh_until_ms = now_ms + number_min(REST_FACTOR * (now_ms - stock->started_ms), REST_MAX_MS);
+    stock->fresh_until_ms = clock_now_ms() + FRESH_MS_A_QUEUE * (int64_t)stock->daemon->feeds.count;
     answer_waiters(stock);
 }
 
@@ -130,14 +126,13 @@ static void start_counting(struct stock *stock)
 {
     struct list headcounts = { 0 };
 
-    stock->started_ms = clock_now_ms();
     LIST_EACH (feed, &stock->daemon->feeds, struct feed, node) {
         if (!feed->is_prepared)
             continue;
 
         struct headcount *headcount = memory_new(sizeof *headcount);
         snprintf(headcount->queue.text, sizeof headcount->queue.text, "%s", feed->name);
-        headcount->places = feed->depths.next_search_ms <= stock->started_ms
+        headcount->places = feed->depths.next_search_ms <= clock_now_ms()
                                 ? ALL_PLACES
                                 : feed->depths.places | STANDING_PLACES;
         list_append(&headcounts, &headcount->node);

@@ -1,0 +1,136 @@
+/* SIGHUP. */
+#include "support/watch.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+
+/* In the text, ' stands for ". */
+static const char *write_settings(const char *text)
+{
+    char *json = (char *)text_format("%s", text);
+
+    for (char *quote; (quote = strchr(json, '\''));)
+        *quote = '"';
+    return scene_write("nixie.json", json);
+}
+
+static struct process *start_with(const char *queue, const char *settings)
+{
+    struct process *bridge = process_start(PROCESS_NIXIE, "run", "-c", write_settings(settings));
+
+    bridge_wait_serving(bridge, queue);
+    return bridge;
+}
+
+static void reload(struct process *bridge, const char *settings)
+{
+    write_settings(settings);
+    process_signal(bridge, SIGHUP);
+}
+
+static const char *with_cap(const char *queue, int cap, const char *more)
+{
+    return text_format("{'queues': {'%s': {'max_attempts': %d, 'backoff': '0'%s}}}", queue, cap, more);
+}
+
+SystemTest(reload, a_new_cap_and_route_apply_to_a_job_that_is_running)
+{
+    const char *queue = queue_new("jobs");
+    const char *graveyard = queue_new("graveyard");
+    const char *exchange = client_new_exchange("dead", "fanout");
+    client_bind(graveyard, exchange, "");
+    struct process *bridge = start_with(queue, with_cap(queue, 9, ""));
+    struct worker *worker = worker_new(queue, 1);
+    queue_publish(queue, "job");
+    const struct job *job = worker_take(worker);
+
+    reload(bridge, with_cap(queue, 2, text_format(", 'dead_letter': {'exchange': '%s'}", exchange)));
+    process_wait_log(bridge, "reloaded");
+    worker_say(worker, "retry", job->token);
+    worker_say(worker, "retry", worker_expect_job(worker, "job", 2)->token);
+    expect_number(message_number(queue_take(graveyard), "x-nixie-attempts"), 2);
+    bridge_stop_with_all_done(bridge, queue);
+}
+
+SystemTest(reload, queues_come_and_go_and_come_back_while_their_worker_stays)
+{
+    const char *old = queue_new("old");
+    const char *new = queue_new("new");
+    struct process *bridge = start_with(old, with_cap(old, 1, ""));
+    struct worker *worker = worker_new(old, 1);
+    queue_publish_many(old, "job", 2);
+    const struct job *job = worker_take(worker);
+
+    reload(bridge, with_cap(new, 1, ""));
+    watch_wait_state(old, "stopping");
+    watch_wait_state(new, "no workers");
+    reload(bridge, with_cap(old, 3, ""));
+    wait_until(!watch_queue(new));
+    worker_say(worker, "done", job->token);
+    job = worker_expect_job(worker, "job 2", 1);
+    expect_text(worker_header(job, "nixie-max-attempts"), "3");
+    worker_say(worker, "done", job->token);
+
+    reload(bridge, "{}");
+    wait_until(!watch_queue(old));
+    expect_number(queue_consumers(old), 0);
+    bridge_stop_with_all_done(bridge, old);
+}
+
+SystemTest(reload, a_bad_file_changes_nothing_and_a_fixed_setting_asks_for_a_restart)
+{
+    const char *queue = queue_new("jobs");
+    struct process *bridge = start_with(queue, with_cap(queue, 7, ""));
+
+    reload(bridge, with_cap(queue, 2, ", 'timeuot': '1s'"));
+    process_wait_log(bridge, "old settings stay", "did you mean");
+    expect_contains(process_run_nixie("status").output, "timeuot");
+    expect_number(watch_count(queue, "max_attempts"), 7);
+
+    reload(bridge, text_format("{'heartbeat': '3s', 'grace': '1s', 'queues': {'%s': {}}}", queue));
+    wait_for_number(watch_count(queue, "max_attempts"), 5);
+    expect_contains(process_log(bridge), "a restart is needed to change: heartbeat\n");
+    cr_assert(json_is_null(json_object_get(watch_status(), "reload_error")));
+    bridge_stop(bridge);
+}
+
+QueueTest(reload, under_load_no_job_is_lost_repeated_or_charged)
+{
+    enum {
+        COUNT = 1200,
+        RELOADS = 12
+    };
+    const char *queue = queue_new("jobs");
+    struct process *bridge = start_with(queue, with_cap(queue, 1, ""));
+    struct tally *tally = tally_new(COUNT);
+    actor_start(queue, 8);
+    queue_publish_many(queue, "slow 1", COUNT);
+
+    for (int i = 1; i <= RELOADS; i++) {
+        tally_expect(tally, (i - 1) * COUNT / RELOADS);
+        reload(bridge, i % 4 == 3 ? "{}" : with_cap(queue, i, i % 4 == 1 ? ", 'ordered': true" : ""));
+        wait_for_number(watch_count(queue, "max_attempts"), i % 4 == 3 ? -1 : i);
+        if (i % 4 == 3)
+            reload(bridge, with_cap(queue, 1, ""));
+    }
+    tally_expect(tally, COUNT);
+    bridge_stop_with_all_done(bridge, queue);
+    expect_number(actor_tries(NULL), COUNT);
+    expect_lacks(actor_record(), "try 2");
+}
+
+SystemTest(reload, a_supervised_bridge_whose_only_queue_is_refused_waits_for_the_cure)
+{
+    const char *stream = queue_declare(scene_name("stream"), "stream", amqp_empty_table);
+    const char *queue = queue_new("jobs");
+    const char *path = write_settings(with_cap(stream, 1, ""));
+    cr_assert_eq(mkfifo(scene_path("input"), 0600), 0);
+    struct process *bridge = process_start("sh", "-c", "exec \"$0\" run -c \"$1\" --stop-with-input <>\"$2\"",
+                                           PROCESS_NIXIE, path, scene_path("input"));
+    process_wait_log(bridge, "is a stream");
+    expect_contains(api_text(watch_wait_state(stream, "blocked"), "reason"), "is a stream");
+
+    reload(bridge, with_cap(queue, 1, ""));
+    bridge_wait_serving(bridge, queue);
+    bridge_stop(bridge);
+}
