@@ -47,8 +47,8 @@ struct errand {
 
     /* The result. */
     int status; /* 0; the broker's code; or -1 for any other failure */
-    char *cause;
     bool source_is_missing;
+    char *cause;
     char *detour; /* why a dead letter went to nixie's own queue instead of its exchange */
     struct random_id letter_id;
     struct buffer lines; /* if wanted: the job's header lines, then the facts as they were stored */

@@ -1,4 +1,5 @@
 /* Copies of dead letters on ZeroMQ, and the endpoints that the bridge will not dial. */
+#include "support/api.h"
 #include "support/party.h"
 
 #include <unistd.h>
@@ -59,12 +60,14 @@ SystemTest(pushed_letters, nothing_is_pushed_before_the_durable_letter_is_confir
 SystemTest(pushed_letters, an_absent_reader_costs_only_the_copies)
 {
     const char *queue = queue_new("jobs");
-    struct process *bridge =
-        bridge_start(queue, "--dead-letter-zmq", party_ipc("dead.sock"), "--dead-letter-name", "failures");
+    struct process *bridge = api_start_bridge(queue, "--dead-letter-zmq", party_ipc("dead.sock"),
+                                              "--dead-letter-name", "failures");
     struct worker *worker = worker_new(queue, 1);
     reject_next(worker, queue, "unread");
     party_expect_letter(queue, "unread", "rejected", 1);
     process_wait_log(bridge, "skipped", "not connected");
+    expect_contains(api_get("/metrics").body,
+                    text_format("nixie_skipped_zmq_copies_total{queue=\"%s\"} 1\n", queue));
 
     struct party *reader = party_bind(ZMQ_PULL, party_ipc("dead.sock"));
     process_wait_log(bridge, "pushing copies");
