@@ -15,6 +15,8 @@
 
 enum {
     ACK_PAUSE_MS = 25,
+    ACK_PAUSE_MAX_MS = 250, /* while a successor starts */
+    BOUNCE_MS = 2000,
     ACK_RUN_SAFE = 3,
     ACK_SETTLE_MS = 250,
     ACK_STALE_MS = 5000,
@@ -55,6 +57,9 @@ struct tap {
     uint64_t consumer;   /* its number, or 0 */
     uint64_t superseded; /* the one to cancel, or 0 */
     uint64_t consumer_count;
+    bool has_had_fresh; /* it is past the jobs that a crash left at the front of the queue */
+    uint64_t bounces_left;
+    int64_t cancelled_ms;
 
     int64_t acked_ms;
     uint64_t ack_run;
@@ -122,6 +127,7 @@ static void cancel_superseded(struct tap *tap)
     struct consumer_tag tag = consumer_tag(tap->superseded);
 
     tap->change = CANCELLING;
+    tap->cancelled_ms = clock_now_ms();
     send_method(tap, AMQP_BASIC_CANCEL_METHOD,
                 &(amqp_basic_cancel_t){ .consumer_tag = amqp_cstring_bytes(tag.text) });
     resume_acks(tap);
@@ -158,6 +164,8 @@ static void converge(struct tap *tap)
 {
     if (tap->change != STEADY || tap->prefetch == tap->wanted_prefetch)
         return;
+    tap->bounces_left =
+        tap->prefetch + (clock_now_ms() - tap->cancelled_ms < BOUNCE_MS ? tap->bounces_left : 0);
     tap->prefetch = tap->wanted_prefetch;
     tap->superseded = tap->consumer;
     tap->consumer = 0;
@@ -166,7 +174,7 @@ static void converge(struct tap *tap)
         start_consumer(tap);
     if (tap->superseded) {
         tap->acks_are_paused = true;
-        loop_start_timer(tap->pause_timer, ACK_PAUSE_MS);
+        loop_start_timer(tap->pause_timer, tap->prefetch ? ACK_PAUSE_MAX_MS : ACK_PAUSE_MS);
     }
 }
 
@@ -238,7 +246,8 @@ static void reset(struct tap *tap, enum channel_state state)
     assembler_reset(&tap->assembler);
     tap->state = state;
     tap->change = STEADY;
-    tap->must_reopen = tap->acks_are_paused = false;
+    tap->must_reopen = tap->acks_are_paused = tap->has_had_fresh = false;
+    tap->bounces_left = 0;
     tap->wanted_prefetch = tap->prefetch = 0;
     tap->consumer = tap->superseded = 0;
     tap->paused_count = tap->ack_run = 0;
@@ -350,6 +359,7 @@ static void take_method(struct tap *tap, amqp_method_number_t method)
         take_consumer_started(tap);
         break;
     case AMQP_BASIC_CANCEL_OK_METHOD:
+        tap->cancelled_ms = clock_now_ms();
         tap->change = STEADY;
         converge(tap);
         break;
@@ -366,6 +376,26 @@ static void take_method(struct tap *tap, amqp_method_number_t method)
     }
 }
 
+/* What bounced off a consumer that this tap has just cancelled has been nowhere, and is no redelivery to the
+ * core. */
+static void forgive_bounce(struct tap *tap, struct message *message)
+{
+    if (!message->redelivered) {
+        tap->has_had_fresh = true;
+    } else if (tap->has_had_fresh && tap->bounces_left && clock_now_ms() - tap->cancelled_ms < BOUNCE_MS) {
+        tap->bounces_left--;
+        message->redelivered = false;
+    }
+}
+
+static void take_message(struct tap *tap, struct message *message)
+{
+    if (tap->change == PROVING)
+        tap->change = STEADY;
+    forgive_bounce(tap, message);
+    tap->intake->handlers.on_message(tap->owner, message);
+}
+
 void tap_take_frame(struct tap *tap, const amqp_frame_t *frame)
 {
     amqp_method_number_t method = frame->frame_type == AMQP_FRAME_METHOD ? frame->payload.method.id : 0;
@@ -376,10 +406,8 @@ void tap_take_frame(struct tap *tap, const amqp_frame_t *frame)
         take_closed(tap);
     } else if (tap->state == OPENING || tap->state == OPEN) {
         struct message *message = assembler_feed(&tap->assembler, frame);
-        if (message && tap->change == PROVING)
-            tap->change = STEADY;
         if (message)
-            tap->intake->handlers.on_message(tap->owner, message);
+            take_message(tap, message);
         else
             take_method(tap, method);
     }

@@ -80,7 +80,8 @@ struct lane {
     size_t lingering;
     int64_t bytes;
     uint32_t window;
-    uint32_t surplus;         /* the most deliveries that may yet come under a deeper window than this */
+    uint32_t surplus; /* the most deliveries that may yet come under earlier windows */
+    int64_t grows_after_ms;
     int64_t window_fitted_ms; /* when it last was not too deep */
 
     struct map lost_by_fingerprint;

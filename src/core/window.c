@@ -11,6 +11,7 @@ enum {
     SPARE_MIN = 2,
     SPARE_MAX = 4096,
     CREDIT_TRUSTED = 64, /* more credit than this, which other queues may share, counts once it is used */
+    GROW_AFTER_SPILL_MS = 1000,
     STALLED_AFTER_MS = 500,
     STALLED_MAX = 8192,
     WINDOW_MAX = UINT16_MAX,
@@ -26,7 +27,8 @@ static int64_t stalled_count(const struct queue *queue)
 
     if (!is_slow && queue->unstored.count == 0)
         return 0;
-    return number_min((int64_t)(queue->copying.count + queue->unstored.count), STALLED_MAX);
+    size_t count = queue->copying.count + queue->unstored.count + queue->ready[SHELF_REDELIVERED].count;
+    return number_min((int64_t)count, STALLED_MAX);
 }
 
 static int64_t wanted_for_pace(const struct queue *queue)
@@ -88,9 +90,10 @@ static int64_t next_window(struct lane *lane, int64_t for_pace)
     if (2 * wanted >= current)
         lane->window_fitted_ms = now_ms;
 
-    bool starves = wanted > current && (current <= (int64_t)lane->queue->credit || 4 * wanted > 5 * current);
+    bool starves = wanted > current && now_ms >= lane->grows_after_ms &&
+                   (current <= (int64_t)lane->queue->credit || 4 * wanted > 5 * current);
     bool is_too_deep = now_ms - lane->window_fitted_ms >= SHRINK_AFTER_MS || 4 * current > 5 * most;
-    return starves || is_too_deep ? wanted : current;
+    return starves || is_too_deep || current == 0 ? wanted : current;
 }
 
 static void resize(struct lane *lane, int64_t for_pace)
@@ -99,8 +102,7 @@ static void resize(struct lane *lane, int64_t for_pace)
 
     if (window == lane->window)
         return;
-    if (window < lane->window && lane->surplus < lane->window)
-        lane->surplus = lane->window;
+    lane->surplus = (uint32_t)number_min((int64_t)lane->surplus + lane->window, WINDOW_MAX);
     lane->window = window;
     lane->window_fitted_ms = lane->queue->bridge->now_ms;
 
@@ -145,7 +147,8 @@ void window_review(struct queue *queue)
     for (enum lane_kind kind = LANE_SOURCE; kind <= LANE_DUE; kind++) {
         struct lane *lane = &queue->lanes[kind];
         resize(lane, for_pace);
-        may_change |= lane->state == LANE_OPEN && lane->window_fitted_ms < now_ms;
+        may_change |=
+            lane->state == LANE_OPEN && (lane->window_fitted_ms < now_ms || now_ms < lane->grows_after_ms);
     }
     queue->reviewed_ms = now_ms;
     queue->settled_since_review = 0;
@@ -183,5 +186,6 @@ void window_take_measure(struct job *job)
     if (is_over_budget(bridge) && !queue->policy.ordered && lane->bytes > (int64_t)job->size) {
         job->spills = job->fate.must_move = true;
         bridge->spilling++;
+        lane->grows_after_ms = bridge->now_ms + GROW_AFTER_SPILL_MS;
     }
 }
