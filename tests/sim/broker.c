@@ -256,11 +256,12 @@ static void take_publication(struct sim *sim, void *subject)
         publication->action.destination == TO_DEAD && world_queue(publication->cargo->channel)->dead_is_full;
 
     publication->is_confirmed = sim_roll(sim, 100) >= sim->copy_faults_percent && !is_full;
-    bool loses_confirm = !publication->is_confirmed && sim->loses_confirms && sim_roll(sim, 4) == 0;
+    bool loses_confirm = !publication->is_confirmed && sim->confirms_to_lose && sim_roll(sim, 4) == 0;
     if (loses_confirm)
         publication->copy.original = NULL;
     if (publication->is_confirmed || loses_confirm)
         route(sim, publication);
+    sim->confirms_to_lose -= loses_confirm;
     publication->copy.job->may_repeat |= loses_confirm;
     sim->has_had_bad_copies |= !publication->is_confirmed || sim->confirm_ms;
     world_after(sim, sim->confirm_ms + world_latency_ms(sim), confirm, publication);

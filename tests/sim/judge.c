@@ -190,8 +190,10 @@ void judge_copy(struct cargo *cargo, const struct action *action)
            world_name(cargo));
     DEMAND(sim, cargo->stored->came_home == (action->destination == TO_OWN_DEAD), "%s goes round in a circle",
            world_name(cargo));
-    if (action->destination == TO_DEAD)
+    if (action->destination == TO_DEAD) {
         judge_is_spent(cargo);
+        cargo->truth.not_before_ms = 0; /* should a raised cap bring it back */
+    }
 }
 
 static bool said(const struct handout *handout, enum verb verb)
@@ -235,8 +237,6 @@ static void judge_charge(struct cargo *cargo, const struct action *action)
             (chose_wait ? stored->job->after_ms
                         : backoff_wait_ms(&world_queue(cargo->channel)->policy.backoff, action->count)),
     };
-    if (action->count >= world_queue(cargo->channel)->policy.max_attempts)
-        cargo->truth.not_before_ms = 0;
     stored->most_attempts = (uint32_t)number_max(stored->most_attempts, action->count);
     stored->job->is_spent |=
         cargo->truth.is_rejected || action->count >= world_queue(cargo->channel)->lowest_cap;

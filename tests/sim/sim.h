@@ -94,9 +94,9 @@ struct sim {
     int64_t confirm_ms; /* what a confirm takes besides */
     int64_t consumer_timeout_ms;
     int64_t memory_budget;
-    unsigned copy_faults_percent; /* refused, or stored with the confirm lost */
-    bool loses_confirms;
-    bool has_one_fingerprint; /* for all messages */
+    unsigned copy_faults_percent;
+    unsigned confirms_to_lose; /* of those faults: the copy is stored all the same */
+    bool has_one_fingerprint;  /* for all messages */
 
     struct sim_queue queues[SIM_QUEUES_MAX];
     struct host hosts[SIM_HOSTS_MAX];

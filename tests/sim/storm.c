@@ -186,7 +186,7 @@ static void blow(struct sim *sim, enum weather weather)
     storm.has_large_jobs = one_in(sim, 5);
     storm.has_order = one_in(sim, 4);
     sim->latency_ms = PICK(sim, int64_t, 0, 2, 30);
-    sim->loses_confirms = weather >= LINKS;
+    sim->confirms_to_lose = weather >= LINKS ? 10 : 0;
     if (weather >= LINKS && !storm.has_order && one_in(sim, 4))
         sim->consumer_timeout_ms = 5 * MINUTE;
     for (int64_t left = 1 + sim_roll(sim, SIM_QUEUES_MAX); left; left--)
