@@ -108,7 +108,9 @@ static int check_version(const json_t *line, struct error *err)
 {
     const json_t *version = json_object_get(line, "version");
 
-    if (!json_is_integer(version))
+    if (version && !json_is_integer(version))
+        return error_set(err, "version: it must be a whole number, with no quotes or point");
+    if (!version)
         return error_set(err, "it is not an object with a \"version\", as \"nixie dead export\" writes");
     if (json_integer_value(version) != EXPORT_VERSION)
         return error_set(err, "it has version %" JSON_INTEGER_FORMAT ", and this nixie reads version %d",
