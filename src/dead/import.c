@@ -59,8 +59,8 @@ static int parse_line(struct bytes text, struct shipment *shipment, struct error
     json_decref(shipment->line);
     shipment->line = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
     if (!shipment->line)
-        return error_set(err, "it is not one whole JSON object, as \"jq -c\" writes: %s, at column %d", fault.text,
-                         fault.column);
+        return error_set(err, "it is not one whole JSON object, as \"jq -c\" writes: %s, at column %d",
+                         fault.text, fault.column);
     return export_parse(&shipment->letter, shipment->line, err);
 }
 

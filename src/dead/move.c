@@ -107,7 +107,7 @@ static int conduct(struct move *move)
 int move_run(const struct scope *scope, const struct move_order *order, struct move_totals *totals,
              struct error *err)
 {
-    struct move move = { scope, order, totals, err, .destinations = { scope, order->to } };
+    struct move move = { scope, order, totals, err, .destinations = { scope, .to = order->to } };
 
     *totals = (struct move_totals){ 0 };
 

@@ -17,6 +17,7 @@ enum {
     STEP_SIZE = 256, /* letters between two polls */
     SAVE_STEP = 2048,
     ARRIVALS_STEP_MS = 500,
+    CATCH_UP_MS = 10,
     RETURNS_MIN = 10,
     RETURNS_SHARE = 4, /* one in so many */
 };
@@ -187,7 +188,7 @@ static void settle(struct round *round, const struct shipment *shipment)
 static void pace(struct round *round)
 {
     double rate = round->move->order->rate;
-    double earliest_ms = (double)(clock_now_ms() - TASK_STEP_MS / 10);
+    double earliest_ms = (double)(clock_now_ms() - CATCH_UP_MS);
 
     if (rate > 0)
         round->next_send_ms =

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#define SAMPLE SOURCE_DIR "/tests/samples/export-1.jsonl"
+static const char sample[] = SOURCE_DIR "/tests/samples/export-1.jsonl";
 
 static void expect_private(const char *path)
 {
@@ -22,17 +22,17 @@ static void expect_same_letters(const char *actual, const char *expected)
 SystemTest(dead_file, the_sample_of_version_1_imports_and_exports_unchanged)
 {
     const char *queue = letters_new_queue("jobs");
-    letters_output("import", queue, SAMPLE);
+    letters_output("import", queue, sample);
 
     const char *expected =
-        process_run("sed", text_format("s/\"queue\":\"jobs\"/\"queue\":\"%s\"/", queue), SAMPLE).output;
+        process_run("sed", text_format("s/\"queue\":\"jobs\"/\"queue\":\"%s\"/", queue), sample).output;
     expect_same_letters(letters_output("export", queue), expected);
 }
 
 SystemTest(dead_file, the_sample_of_version_1_gives_the_values_and_types_that_it_names)
 {
     const char *queue = letters_new_queue("jobs");
-    letters_output("import", queue, SAMPLE);
+    letters_output("import", queue, sample);
 
     const struct message *letter = queue_take(queue_dead(queue));
     expect_text(letter->body, "{\"order\": 7, \"note\": \"naïve\"}\n");

@@ -23,7 +23,7 @@ static uint64_t draw(uint64_t count)
 static amqp_bytes_t draw_text(struct letter *job)
 {
     static const char *const pieces[] = { "é",        "\"",           "\\",   "\n", "\x7f",
-                                          "\xc2\x9b", "\xe2\x80\xae", "\xff", "" };
+                                          "\xc2\x9b", "\xe2\x80\xa8", "\xff", "" };
     size_t size = draw(5);
     char *text = letter_allocate(job, 3 * size);
     char *end = text;
