@@ -54,8 +54,12 @@ static void reconcile(struct move_totals *totals)
 
 static int rehearse(struct move *move, struct move_totals *forecast)
 {
-    int status = round_survey(move) == ROUND_DONE ? 0 : -1;
+    enum round_end end = ROUND_LAPSED;
 
+    for (int i = 0; i < IDLE_ROUNDS_MAX && end == ROUND_LAPSED; i++)
+        end = round_survey(move);
+
+    int status = end == ROUND_DONE ? 0 : -1;
     *forecast = *move->totals;
     if (status == 0)
         forecast->moved = move->waiting < quota_of(move->order) ? move->waiting : quota_of(move->order);

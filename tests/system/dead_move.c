@@ -195,7 +195,7 @@ static void outlasts_the_consumer_timeout(struct broker *broker)
     const char *queue = letters_new_queue("slow");
     letters_add_many(queue, "job", 60);
 
-    const json_t *totals = letters_rows("redrive", queue, "--header", "tenant=even", "--yes", "--rate", "10");
+    const json_t *totals = letters_rows("redrive", queue, "--header", "tenant=even", "--yes", "--rate", "6");
     expect_at_least(text_count_file_lines(text_format("%s/log", broker->directory),
                                           WORDS("acknowledgement", "timed out")),
                     1);
@@ -231,7 +231,7 @@ static void waits_out_an_alarm_and_can_be_interrupted_in_it(struct broker *broke
 
 SystemTest(dead_move, a_redrive_survives_the_consumer_timeout_and_an_alarm)
 {
-    struct broker *broker = broker_new(WORDS("--set", "consumer_timeout = 1500"));
+    struct broker *broker = broker_new(WORDS("--set", "consumer_timeout = 3000"));
     broker_ctl(broker, "eval", "application:set_env(rabbit, channel_tick_interval, 100).");
 
     outlasts_the_consumer_timeout(broker);
