@@ -7,7 +7,7 @@ const WAIT_LIMIT_MS = 60000;
 
 exports.inTab = async function (link, story) {
   const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"]).toString().trim();
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const args = ["gpu", "quic", "background-networking", "component-update", "sync"].map((what) => `--disable-${what}`);
   const browser = await chromium.launch({ executablePath, args });
   const page = await browser.newPage();
   const faults = [];

@@ -10,10 +10,11 @@ enum {
 
 static void play(const char *story, const char *link)
 {
+    const char *script = SOURCE_DIR "/tests/browser/stories.js";
+
     setenv("NODE_PATH", BUILD_DIR "/test-modules/browser/node_modules", 1);
 
-    struct process *node =
-        process_start("node", SOURCE_DIR "/tests/browser/stories.js", story, link, scene_path(""));
+    struct process *node = process_start("node", script, story, link, scene_path(""));
     wait_until_within(STORY_LIMIT_MS, !process_is_running(node), "the story to end");
     letters_expect(process_finish(node), 0);
 }
@@ -55,7 +56,8 @@ SystemTest(console, an_onlooker_logs_in_and_reads_by_keyboard_alone)
     const char *queue = letters_new_queue("jobs");
     struct process *bridge = api_start_bridge(queue);
 
-    letters_add(queue, "binary", .body = "\xff\xfeHello", .error = "bad \033[31m name \xe2\x80\xae txt.exe");
+    letters_add(queue, "binary", .body = "\xff\xfeHello",
+                .error = "bad \033[31m name \xe2\x80\xae txt.exe\xe2\x80\xac");
     play("onlooker", api_console("--read-only"));
     wait_for_number(queue_depth(queue_dead(queue)), 1);
     bridge_stop(bridge);

@@ -23,6 +23,21 @@ export function roundTop(value) {
 }
 
 /**
+ * The highest point of each of so many slices, for a chart too small to show them all.
+ * @param {{at: number, value: number}[]} points
+ * @param {number} count
+ */
+export function peaks(points, count) {
+  /** @type {Map<number, number>} */
+  const slices = new Map();
+  for (const { at, value } of points) {
+    const slice = Math.round(at * count);
+    slices.set(slice, Math.max(value, slices.get(slice) ?? 0));
+  }
+  return [...slices].map(([slice, value]) => ({ at: slice / count, value }));
+}
+
+/**
  * A line, and the area beneath it.
  * @param {string} className
  * @param {{at: number, value: number}[]} points `at` runs from 0 to 1

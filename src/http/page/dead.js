@@ -58,7 +58,7 @@ async function scanQueue(queue) {
   if (!found) return;
   const scan = (panel.scan = new Scan(queue, by, filter, found, new Date(now()).toISOString()));
   const view = groupsView(scan);
-  const whole = scan.target(null, isFiltered ? `Every letter of this scan (${selected(filter)})` : "Every letter of this scan");
+  const whole = scan.target(null, `Every letter of this scan${isFiltered ? ` (${selected(filter)})` : ""}`);
   const none = isFiltered
     ? notice("No letter matches", "Widen the filter and scan again.")
     : notice("No dead letters", "The scan found the queue empty.");

@@ -1,12 +1,13 @@
 // A queue's counts, and the chart of how its tries end.
 /** @import {Queue} from "./types.js" */
 /** @import {Sample} from "./samples.js" */
-import { canvas, line, roundTop } from "./chart.js";
+import { canvas, line, peaks, roundTop } from "./chart.js";
 import { element, part, setText } from "./dom.js";
 import { duration, exact, rough } from "./format.js";
-import { KEPT_MS, samplesOf } from "./samples.js";
+import { samplesOf } from "./samples.js";
 
-const SPANS_MS = [30000, 60000, 120000, KEPT_MS];
+const SPAN_MIN_MS = 20000;
+const SPARK_POINTS = 30;
 const SMOOTHED_OVER = 3; // samples
 
 const COUNTS = /** @type {const} */ ([
@@ -50,7 +51,7 @@ function perSecond(samples, key) {
 export function showFigures(queue) {
   const samples = samplesOf(queue.name);
   const endMs = samples[samples.length - 1].ms;
-  const spanMs = SPANS_MS.find((span) => span >= endMs - samples[0].ms) ?? KEPT_MS;
+  const spanMs = Math.max(SPAN_MIN_MS, endMs - samples[0].ms);
   /** @param {{ms: number, value: number}} point */
   const place = ({ ms, value }) => ({ at: 1 - (endMs - ms) / spanMs, value });
 
@@ -59,7 +60,7 @@ export function showFigures(queue) {
     const points = samples.flatMap(({ ms, [key]: known }) => (known === null ? [] : [place({ ms, value: known })]));
     node.dataset.tone = key === "dead" && count ? "bad" : "calm";
     setText(value, count === null ? "–" : count < 1e6 ? exact(count) : rough(count));
-    spark.replaceChildren(line("", points, Math.max(1, ...points.map((point) => point.value))));
+    spark.replaceChildren(line("", peaks(points, SPARK_POINTS), Math.max(1, ...points.map((point) => point.value))));
   }
 
   const series = rates.map(({ key }) => perSecond(samples, key).map(place));

@@ -5,6 +5,8 @@ import { counted, exact, moment } from "./format.js";
 import { openLetter } from "./letter.js";
 import { watch } from "./progress.js";
 
+const COLUMNS = { Died: "when", Error: "main", "Message id": "spare", "Routing key": "spare", Tries: "number spare" };
+
 /** @param {Target} group @param {Listed} letter */
 function row(group, letter) {
   const open = button(moment(letter.dead_at), "link stop", () => openLetter(group, letter.id));
@@ -24,11 +26,10 @@ export async function showListing(place, group, control) {
   /** @type {{count: number, letters: Listed[]} | undefined} */
   const found = await watch(place, "list", { queue: group.queue, select: group.select }, control);
   if (!found) return;
-  const titles = [["Died", "when"], ["Error", "main"], ["Message id", "spare"], ["Routing key", "spare"], ["Tries", "number spare"]];
   const table = element(
     "table",
     "rows",
-    element("thead", "", element("tr", "", ...titles.map(([title, kind]) => element("th", kind, title)))),
+    element("thead", "", element("tr", "", ...Object.entries(COLUMNS).map(([title, kind]) => element("th", kind, title)))),
     element("tbody", "", ...found.letters.map((letter) => row(group, letter))),
   );
   const all = counted(found.count, "letter");

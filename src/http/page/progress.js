@@ -19,7 +19,8 @@ export function progressBar() {
     marks = marks.filter((mark) => mark.stage === stage && mark.done <= done && ms - mark.ms < RATE_SPAN_MS);
     marks.push({ ms, done, stage });
     const perMs = ms - marks[0].ms > 500 ? (done - marks[0].done) / (ms - marks[0].ms) : 0;
-    const pace = perMs ? ` · ${rough(perMs * 1000)}/s · ${duration(Math.ceil((total - done) / perMs / 1000) * 1000)} left` : "";
+    const leftMs = Math.ceil((total - done) / perMs / 1000) * 1000;
+    const pace = perMs ? ` · ${rough(perMs * 1000)}/s · ${duration(leftMs)} left` : "";
     setText(words, total ? `${stage} ${exact(done)} of ${exact(total)}${pace}` : stage);
     if (total) bar.value = done / total;
     else bar.removeAttribute("value");

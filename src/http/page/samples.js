@@ -5,7 +5,7 @@
  * @typedef {Pick<Queue, "ready" | "running" | "waiting" | "dead" | "totals"> & {ms: number}} Sample
  */
 
-export const KEPT_MS = 300000;
+const KEPT_MS = 300000;
 
 /** @type {Map<string, Sample[]>} */
 let byQueue = new Map();

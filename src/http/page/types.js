@@ -83,8 +83,9 @@
  * @property {number} attempts
  *
  * @typedef {{attempt: number, time: string, worker: string, duration_ms: number, outcome: string, error: string}} Try
- * @typedef {{body: string | {base64: string}, properties: Record<string, unknown>, headers?: Record<string, unknown>}} Content
- * @typedef {{letter: Content & Record<string, unknown>, size: number, is_cut: boolean, count: number}} Shown
+ * @typedef {Record<string, unknown>} Values
+ * @typedef {{body: string | {base64: string}, properties: Values, headers?: Values}} Content
+ * @typedef {{letter: Content & Values, size: number, is_cut: boolean, count: number}} Shown
  */
 
 export {};

@@ -16,7 +16,8 @@ const describe = (job) => `${job.message_id ?? "(no id)"}${job.attempt > 1 ? ` (
 
 function createRow() {
   const state = element("span", "state");
-  const [name, held, jobs, longest] = ["clipped", "number", "code clipped quiet spare", "number"].map((kind) => element("td", kind));
+  const kinds = ["clipped", "number", "code clipped quiet spare", "number"];
+  const [name, held, jobs, longest] = kinds.map((kind) => element("td", kind));
 
   /** @param {Worker} worker */
   function update(worker) {
@@ -40,5 +41,6 @@ export function showWorkers(queue, workers) {
   showRows(own.slice(0, SHOWN_MAX));
   part("workers").hidden = own.length === 0;
   const note = `${exact(own.length)} connected · room for ${counted(queue.free_credit, "more job")}`;
-  setText(part("workers-note"), own.length ? note + (isCut ? `; the ${SHOWN_MAX} slowest are shown` : "") : "None is connected.");
+  const cut = isCut ? ` · the ${SHOWN_MAX} slowest are shown` : "";
+  setText(part("workers-note"), own.length ? note + cut : "None is connected.");
 }
