@@ -10,6 +10,14 @@
 
 #define LOOKAHEAD "^(?!"
 
+/* Most escapes, (?...), and lazy or possessive repeats. */
+static bool is_perl_only(char at, char next, bool is_in_class)
+{
+    if (at == '\\')
+        return next != 'd' && (is_in_class ? next != '.' : isalnum((unsigned char)next) && next != 'w');
+    return !is_in_class && strchr("(*+?}", at) && (next == '?' || next == '+');
+}
+
 /* False if it cannot be put in POSIX's terms. */
 static bool translate(struct bytes pattern, struct buffer *out)
 {
@@ -19,14 +27,12 @@ static bool translate(struct bytes pattern, struct buffer *out)
         char at = pattern.data[i];
         char next = (char)(i + 1 < pattern.size ? pattern.data[i + 1] : '\0');
 
+        if (is_perl_only(at, next, is_in_class))
+            return false;
         if (at == '\\' && next == 'd')
             buffer_add_text(out, is_in_class ? "0-9" : "[0-9]");
-        else if (at == '\\' && (is_in_class ? next != '.' : isalnum((unsigned char)next) && next != 'w'))
-            return false;
         else if (at == '\\')
             buffer_add_format(out, "%s%c", is_in_class ? "" : "\\", next);
-        else if (!is_in_class && strchr("(*+?}", at) && next && strchr("?+", next))
-            return false;
         else
             buffer_add_byte(out, at);
         is_in_class = is_in_class ? at != ']' : at == '[';

@@ -252,7 +252,7 @@ static bool finish(struct process *process)
 int daemon_run(const struct settings *settings, const struct settings_sources *sources)
 {
     struct process process = { .daemon.settings = settings,
-                               .reload = { &process.daemon, sources },
+                               .reload = { .daemon = &process.daemon, .sources = sources },
                                .give_up_ms = TIMERS_NEVER };
     struct daemon *daemon = &process.daemon;
     struct error err;

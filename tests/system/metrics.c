@@ -145,7 +145,8 @@ SystemTest(metrics, the_rules_the_dashboard_and_the_manual_name_the_metrics_that
 
 SystemTest(metrics, the_alert_rules_fire_when_they_should_and_only_then)
 {
-    struct outcome verdict = process_run("promtool", "test", "rules", EXAMPLES "alerts-test.yml");
+    const char *cases = EXAMPLES "alerts-test.yml";
+    struct outcome verdict = process_run("promtool", "test", "rules", cases);
     const char *rules = text_read(EXAMPLES "alerts.yml");
 
     cr_assert_eq(verdict.status, 0, "%s%s", verdict.output, verdict.log);

@@ -6,7 +6,7 @@
 /* Leaves so many jobs waiting for their second try, and no bridge. */
 static void park(const char *queue, int count, const char *backoff)
 {
-    struct process *bridge = bridge_start(queue, "--backoff", backoff);
+    struct process *bridge = bridge_start(queue, "--backoff", backoff, "--max-attempts", "1000");
     struct worker *worker = worker_new(queue, 1);
 
     for (int i = 0; i < count; i++) {
