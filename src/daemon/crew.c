@@ -41,13 +41,14 @@ static bool knows_key(void *context, const char *key)
     return false;
 }
 
-static void *take_join(void *context, struct peer *peer, bool fails_silently)
+static void *take_join(void *context, struct peer *peer, const char *key, bool fails_silently)
 {
     struct daemon *daemon = context;
     struct hand *hand = memory_new(sizeof *hand);
 
     hand->daemon = daemon;
     hand->peer = peer;
+    hand->key = key ? memory_text(bytes_of(key)) : NULL;
     hand->worker = bridge_add_worker(daemon->bridge, fails_silently, hand);
     list_append(&daemon->hands, &hand->node);
     return hand;
@@ -63,6 +64,9 @@ static bool take_remark(void *owner, const struct remark *remark, void *queue, u
     struct hand *hand = owner;
     const struct feed *feed = queue;
     bool is_useful = bridge_worker_holds(hand->worker, attempt);
+
+    if (feed && hand->is_barred)
+        return false;
 
     wiring_step(hand->daemon, (struct bridge_event){ EVENT_REMARK, .worker = hand->worker, .remark = remark,
                                                      .id = attempt, .queue = feed ? feed->queue : NULL });
@@ -86,6 +90,7 @@ static void take_leave(void *owner, uint64_t first_unsent)
     wiring_step(hand->daemon,
                 (struct bridge_event){ EVENT_WORKER_GONE, .worker = hand->worker, .id = first_unsent });
     list_remove(&hand->node);
+    free(hand->key);
     free(hand);
 }
 
@@ -133,9 +138,33 @@ int crew_start(struct daemon *daemon, struct error *err)
     return 0;
 }
 
+static void check_key(void *queue, void *context)
+{
+    const struct feed *feed = queue;
+    struct hand *hand = context;
+
+    hand->is_barred |= hand->key && !texts_contain(feed->settings->allow_keys, hand->key);
+}
+
+/* A barred worker finishes what it holds, as if it had said bye. */
+static void review_key(struct hand *hand)
+{
+    struct worker_view view = view_worker(hand->worker);
+
+    hand->is_barred = false;
+    view_worker_queues(hand->worker, check_key, hand);
+    if (!hand->is_barred)
+        return;
+    log_warning(NULL, "the key of worker %s is no longer allowed; it gets no more jobs", name_of(&view));
+    take_remark(hand, &(struct remark){ .verb = VERB_BYE }, NULL, 0);
+}
+
 void crew_follow_settings(struct daemon *daemon)
 {
     struct gateway_plan plan = { 0 };
+
+    LIST_EACH (hand, &daemon->hands, struct hand, node)
+        review_key(hand);
 
     LIST_EACH (feed, &daemon->feeds, struct feed, node) {
         if (!feed->is_stopping)

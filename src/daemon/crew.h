@@ -9,6 +9,8 @@ struct hand {
     struct daemon *daemon;
     struct peer *peer;
     struct worker *worker;
+    char *key;      /* NULL without CURVE */
+    bool is_barred; /* one of its queues no longer allows that key */
     bool is_announced;
 };
 

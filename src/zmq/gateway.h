@@ -31,7 +31,7 @@ struct gateway_handlers {
     struct reply_prefixes (*find_prefixes)(void *context, const char *queue);
     bool (*knows_key)(void *context, const char *key);
     /* Returns the peer's owner. */
-    void *(*on_join)(void *context, struct peer *peer, bool fails_silently);
+    void *(*on_join)(void *context, struct peer *peer, const char *key, bool fails_silently);
     /* The queue is set for ready, the attempt for a verdict. Returns whether the remark was of any use. */
     bool (*on_remark)(void *peer_owner, const struct remark *remark, void *queue, uint64_t attempt);
     /* The peer is void afterwards. Attempts from first_unsent on did not reach it; 0 for none. */

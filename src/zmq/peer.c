@@ -3,11 +3,11 @@
 
 #include "base/utf8.h"
 
-void peer_join(struct peer *peer, bool fails_silently)
+void peer_join(struct peer *peer, const char *key, bool fails_silently)
 {
     const struct gateway_handlers *handlers = &peer->board->handlers;
 
-    peer->owner = handlers->on_join(handlers->context, peer, fails_silently);
+    peer->owner = handlers->on_join(handlers->context, peer, key, fails_silently);
 }
 
 void peer_leave(struct peer *peer)

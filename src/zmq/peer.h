@@ -18,7 +18,7 @@ struct peer {
     uint64_t first_unsent;
 };
 
-void peer_join(struct peer *peer, bool fails_silently);
+void peer_join(struct peer *peer, const char *key, bool fails_silently);
 void peer_leave(struct peer *peer);
 
 static inline bool peer_tell(struct peer *peer, const struct remark *remark, void *queue, uint64_t attempt)

@@ -116,7 +116,7 @@ struct guest *port_join(struct port *port, struct guest *known)
         connection->guest = guest;
     else
         port_dismiss(guest);
-    peer_join(&guest->peer, false);
+    peer_join(&guest->peer, port_sender_key(port), false);
     return guest;
 }
 

@@ -195,7 +195,7 @@ void responder_poll(struct responder *responder)
     if (loop_take(&responder->is_lost))
         responder->unanswered = 0;
     if (may_join(responder)) {
-        peer_join(peer, !responder->is_rep);
+        peer_join(peer, NULL, !responder->is_rep);
         tell_ready(responder);
     }
 }

@@ -55,7 +55,9 @@ def private_site(with_plugin: bool) -> Iterator[Site]:
 
 
 def plugin_options(scratch: Path) -> list[str]:
-    return []
+    lines = [f"nixie.executable = {Path('nixie').resolve()}", f"nixie.listen.1 = ipc://{scratch}/plugin.sock"]
+    archive = str(max(Path("plugin").glob("rabbitmq_nixie-*.ez")).resolve())
+    return ["--ez", archive, "--plugin", "rabbitmq_nixie", "--set", lines[0], "--set", lines[1]]
 
 
 def describe(name: str, runner: str, result: Result) -> str:
