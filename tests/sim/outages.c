@@ -25,16 +25,13 @@ Test(outage, each_probe_is_a_different_job)
     story_end(sim);
 }
 
-Test(outage, one_probe_is_out_at_a_time_and_success_ramps_up)
+Test(outage, success_ramps_the_queue_up_again)
 {
     struct sim *sim = story_begin((struct policy){ .max_attempts = 1 });
     struct staff *worker = hire(sim, "w", .credit = 8, .is_cut_off = true);
 
     story_publish_many(sim, 100, (struct sim_job){ "a", .work_ms = SECOND });
-    sim_run(sim, 30 * SECOND);
-    story_forget(sim);
-    sim_run(sim, 20 * SECOND);
-    expect_gaps(sim, "try", "6s 6s 6s");
+    sim_run(sim, MINUTE);
     worker->is_cut_off = false;
     story_forget(sim);
     while (story_count(sim, "finish") == 0)
@@ -43,6 +40,20 @@ Test(outage, one_probe_is_out_at_a_time_and_success_ramps_up)
     sim_run(sim, SECOND);
     expect_number(story_count(sim, "try"), 1 + 2 + 4);
     sim_settle(sim);
+    story_end(sim);
+}
+
+Test(outage, one_probe_is_out_at_a_time_among_all_workers)
+{
+    struct sim *sim = story_begin((struct policy){ 0 });
+
+    hire(sim, "w1", .is_cut_off = true);
+    hire(sim, "w2", .is_cut_off = true);
+    story_publish_many(sim, 20, (struct sim_job){ "a", .work_ms = SECOND });
+    sim_run(sim, MINUTE);
+    story_forget(sim);
+    sim_run(sim, 18 * SECOND);
+    expect_gaps(sim, "try", "6s 6s");
     story_end(sim);
 }
 

@@ -18,7 +18,7 @@ static inline struct bytes any_text(uint64_t *dice, char *out, size_t size_max)
                                           "\"",
                                           "\\",
                                           "\xc3\xa9",
-                                          "\xe2\x80\xae",
+                                          "\xe2\x80\xa8",
                                           "\t",
                                           "\x1b",
                                           "\xff",

@@ -73,7 +73,7 @@ Test(topology, long_names_that_differ_only_at_the_end_stay_apart_and_valid)
         char queues[2][UINT8_MAX + 1] = { "", "" };
 
         for (size_t i = 0; i + 1 < size; i++)
-            queues[0][i] = queues[1][i] = i < (size - 1) / 2 * 2 ? "\xc3\xa9"[i % 2] : 'x';
+            queues[0][i] = queues[1][i] = "\xc3\xa9x"[i < (size - 1) / 2 * 2 ? i % 2 : 2];
         queues[0][size - 1] = 'a';
         queues[1][size - 1] = 'b';
         for (enum place place = 0; place < PLACE_COUNT; place++) {
