@@ -101,7 +101,7 @@ bool desk_free(struct desk *desk)
         return true;
 
     bool has_ended = stock_free(desk->stock);
-    server_free(desk->server);
+    has_ended &= server_free(desk->server);
     control_free(desk->control);
     free(desk);
     return has_ended;

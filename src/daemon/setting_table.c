@@ -60,7 +60,7 @@ const struct setting setting_table[] = {
       .help = "The bridge's key, from nixie keygen. With it, every tcp endpoint uses CURVE." },
     { "trust_network", "trust-network", NULL, PROCESS(BRIDGE, SWITCH, trust_network),
       .help =
-          "Allow an endpoint beyond loopback without CURVE: whoever reaches it can take and settle jobs." },
+          "Allow an endpoint beyond loopback without CURVE: whoever reaches it can read and settle jobs." },
     { "grace", "grace", "TIME", PROCESS(BRIDGE, DURATION, grace_ms), .is_live = true, .fallback = "20s",
       .max = 24 * HOURS, .help = "How long running jobs may take to finish after SIGTERM." },
     { "stop_with_input", "stop-with-input", NULL, PROCESS(BRIDGE, SWITCH, stop_with_input),

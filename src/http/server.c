@@ -154,11 +154,13 @@ struct server *server_new(const struct service *service, struct error *err)
     return server;
 }
 
-void server_free(struct server *server)
+bool server_free(struct server *server)
 {
     if (!server)
-        return;
-    console_free(server->console);
+        return true;
+
+    bool has_ended = console_free(server->console);
     evhttp_free(server->http);
     free(server);
+    return has_ended;
 }

@@ -15,4 +15,4 @@ struct server;
 struct server *server_new(const struct service *service, struct error *err);
 
 /* Takes NULL. */
-void server_free(struct server *server);
+bool server_free(struct server *server);
