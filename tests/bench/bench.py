@@ -19,7 +19,12 @@ from loads import LOADS, MAIN, MORE
 from run import HERE, Result, Run, Site
 
 BROKER = HERE.parent.parent / "build-aux" / "broker"
-COLUMNS = {"rate": "{:>9,.0f} jobs/s", "cpu_us": "{:>7.1f} us of CPU a job", "mb": "{:>5.0f} MB"}
+COLUMNS = {
+    "rate": "{:>9,.0f} jobs/s",
+    "broker_us": "   CPU a job: broker {:>6.1f} us",
+    "cpu_us": ", bridge {:>6.1f} us",
+    "mb": "   peak {:>4.0f} MB",
+}
 DELAYS = "   delay in ms: least {min_ms:.2f}, median {median_ms:.2f}, p99 {p99_ms:.2f}"
 
 
@@ -49,7 +54,8 @@ def private_site(with_plugin: bool) -> Iterator[Site]:
             output(BROKER, "ctl", node, *arguments)
 
         try:
-            yield Site(url, f"amqps://localhost:{int(url.rsplit(':', 1)[1]) + 3}", scratch, ctl)
+            tls_url = f"amqps://localhost:{int(url.rsplit(':', 1)[1]) + 3}"
+            yield Site(url, tls_url, scratch, int((node / "pid").read_text()), ctl)
         finally:
             output(BROKER, "stop", node)
 

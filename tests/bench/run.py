@@ -33,6 +33,7 @@ class Site:
     url: str
     tls_url: str
     scratch: Path
+    pid: int
     ctl: Callable[..., None]
 
 
@@ -154,8 +155,9 @@ class Run:
             self.ask("fill", queue=self.dead, jobs=0)
         with ExitStack() as stack:
             pid = self.start_bridge(stack) if self.runner in ("nixie", "plugin", *PEER_COMMANDS) else None
-            cpu_before = cpu_seconds(pid) if pid else 0
+            cpu_before, broker_before = cpu_seconds(pid) if pid else 0, cpu_seconds(self.site.pid)
             result = self.time_commands(stack) if load.dialect == "command" else self.time_consumer(stack)
+            result["broker_us"] = (cpu_seconds(self.site.pid) - broker_before) / load.jobs * 1e6
             wait_for("the dead letters", lambda: self.ask("count", queue=self.dead, queues=1)["ready"] == dead_count)
             if pid:
                 result |= {"cpu_us": (cpu_seconds(pid) - cpu_before) / load.jobs * 1e6, "mb": peak_megabytes(pid)}
