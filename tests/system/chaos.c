@@ -115,5 +115,5 @@ SystemTest(chaos, no_job_is_lost_and_no_valid_one_dies_whoever_is_killed)
     cr_assert(unfinished == 0, "%d jobs are neither done nor dead; the broker has %d", unfinished,
               queue_unfinished(queues[0]) + queue_unfinished(queues[1]));
     expect_number(deaths.valid, 0);
-    expect_number(kills, KILL_COUNT);
+    cr_assert(kills == KILL_COUNT, "after kill %d, no new job finished for a minute", kills);
 }
