@@ -33,8 +33,24 @@ def output(*command: object) -> str:
 
 
 def make_keys(scratch: Path) -> None:
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost", "-keyout",
-                    scratch / "key.pem", "-out", scratch / "cert.pem"], check=True, capture_output=True)
+    subprocess.run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-subj",
+            "/CN=localhost",
+            "-keyout",
+            scratch / "key.pem",
+            "-out",
+            scratch / "cert.pem",
+        ],
+        check=True,
+        capture_output=True,
+    )
     for name in ("bridge", "worker"):
         (scratch / f"{name}.pub").write_text(output("./nixie", "keygen", scratch / name))
 
@@ -45,8 +61,12 @@ def private_site(with_plugin: bool) -> Iterator[Site]:
         scratch = Path(directory)
         node = scratch / "node"
         make_keys(scratch)
-        lines = ["listeners.ssl.1 = 127.0.0.1:@SPARE_PORT@", f"ssl_options.cacertfile = {scratch}/cert.pem",
-                 f"ssl_options.certfile = {scratch}/cert.pem", f"ssl_options.keyfile = {scratch}/key.pem"]
+        lines = [
+            "listeners.ssl.1 = 127.0.0.1:@SPARE_PORT@",
+            f"ssl_options.cacertfile = {scratch}/cert.pem",
+            f"ssl_options.certfile = {scratch}/cert.pem",
+            f"ssl_options.keyfile = {scratch}/key.pem",
+        ]
         options = [word for line in lines for word in ("--set", line)]
         url = output(BROKER, "start", node, *options, *(plugin_options(scratch) if with_plugin else []))
 
@@ -67,13 +87,17 @@ def plugin_options(scratch: Path) -> list[str]:
 
 
 def describe(name: str, runner: str, result: Result) -> str:
-    line = f"  {runner:<13}" + "".join(form.format(result[key]) for key, form in COLUMNS.items() if key in result)
+    line = f"  {runner:<13}" + "".join(
+        form.format(result[key]) for key, form in COLUMNS.items() if key in result
+    )
     return line + (DELAYS.format(**result) if name in ("latency", "storm") else "")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("loads", nargs="*", default=["main"], help=f"main, more, or some of: {' '.join(LOADS)}")
+    parser.add_argument(
+        "loads", nargs="*", default=["main"], help=f"main, more, or some of: {' '.join(LOADS)}"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", help="runners, with commas")
     options = parser.parse_args()
@@ -87,12 +111,20 @@ def main() -> None:
     with private_site("plugin" in names) as site:
         for name in names:
             load = LOADS[name]
-            runners = [runner for runner in load.runners if not options.only or runner in options.only.split(",")]
-            rounds = [{runner: Run(site, load, runner, f"bench{next(serial)}-").measure() for runner in runners}
-                      for _ in range(options.rounds)]
-            medians[name] = {runner: {key: median(one[runner][key] for one in rounds) for key in rounds[0][runner]}
-                             for runner in runners}
-            print(load.title, *(describe(name, *item) for item in medians[name].items()), sep="\n", flush=True)
+            runners = [
+                runner for runner in load.runners if not options.only or runner in options.only.split(",")
+            ]
+            rounds = [
+                {runner: Run(site, load, runner, f"bench{next(serial)}-").measure() for runner in runners}
+                for _ in range(options.rounds)
+            ]
+            medians[name] = {
+                runner: {key: median(one[runner][key] for one in rounds) for key in rounds[0][runner]}
+                for runner in runners
+            }
+            print(
+                load.title, *(describe(name, *item) for item in medians[name].items()), sep="\n", flush=True
+            )
     Path("bench.json").write_text(json.dumps(medians, indent=1))
     print("The medians are also in bench.json.", file=sys.stderr)
 

@@ -26,9 +26,14 @@ def main() -> None:
         parts.append(f'<text x="10" y="{top + 12}" font-weight="bold">{load.title}, in jobs a second</text>')
         parts += bars({runner: result["rate"] for runner, result in medians[name].items()}, top + ROW)
         top += (len(medians[name]) + 1) * ROW + 12
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top}" font-family="sans-serif" '
-          'font-size="12" fill="#0f172a">', '<rect width="100%" height="100%" fill="#fff"/>', *parts, "</svg>",
-          sep="\n")
+    print(
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top}" font-family="sans-serif" '
+        'font-size="12" fill="#0f172a">',
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        *parts,
+        "</svg>",
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":

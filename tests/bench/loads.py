@@ -31,7 +31,9 @@ SINGLE = Load("one worker, credit 1", 30_000, credit=1)
 
 MAIN = {
     "quorum": replace(BASE, runners=("nixie", *PEERS, "rascal", *CEILINGS)),
-    "failing": Load("the same, one job in ten always fails", 100_000, ("nixie", *PEERS), every=10, kind=ALWAYS_FAILS),
+    "failing": Load(
+        "the same, one job in ten always fails", 100_000, ("nixie", *PEERS), every=10, kind=ALWAYS_FAILS
+    ),
     "classic": Load("classic, 256 B, credit 1,000", 100_000, ("nixie", "amqplib", *CEILINGS), type="classic"),
     "single": replace(SINGLE, title="quorum, 256 B, one worker, credit 1", runners=("nixie", *PEERS)),
     "large": Load("quorum, 64 KiB, credit 100", 8_000, ("nixie", *PEERS, *CEILINGS), size=65536, credit=100),
@@ -39,8 +41,14 @@ MAIN = {
 
 MORE = {
     "latency": Load("1,000 jobs a second", 4_000, ("nixie", "direct"), rate=1000, credit=100),
-    "storm": Load("every job fails once and waits 2 s", 40_000, ("nixie", "amqplib_ttl"), every=1, kind=FAILS_ONCE,
-                  backoff="2s"),
+    "storm": Load(
+        "every job fails once and waits 2 s",
+        40_000,
+        ("nixie", "amqplib_ttl"),
+        every=1,
+        kind=FAILS_ONCE,
+        backoff="2s",
+    ),
     "million": replace(BASE, title="a million queued", jobs=1_000_000),
     "slow": replace(BASE, title="one slow job among fast ones", every=BASE.jobs, kind=IS_SLOW),
     "few": Load("20 queues, 100 workers", 60_000, queues=20, workers=100, credit=10),

@@ -56,7 +56,9 @@ def started(command: list[str], stderr: IO[str] | None = None) -> Iterator[subpr
 
 def cpu_seconds(pid: int) -> float:
     """Of all its threads, from the scheduler's own count."""
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return (
+        sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    )
 
 
 def peak_megabytes(pid: int) -> float:
@@ -72,13 +74,18 @@ class Run:
     def __init__(self, site: Site, load: Load, runner: str, name: str) -> None:
         self.site, self.load, self.runner, self.queue = site, load, runner, name
         is_ipc = load.link in ("ipc", "tls")
-        self.endpoint = f"ipc://{site.scratch}/{'plugin' if runner == 'plugin' else name}.sock" if is_ipc \
+        self.endpoint = (
+            f"ipc://{site.scratch}/{'plugin' if runner == 'plugin' else name}.sock"
+            if is_ipc
             else free_endpoint()
+        )
         self.prefetch = min(max(2 * load.credit, PREFETCH_MIN), PREFETCH_BYTES_MAX // load.size)
         self.dead = f"{name}.dead" if runner in PEER_COMMANDS else f"nixie.{name}.dead"
 
     def command(self, verb: str, **changes: object) -> list[str]:
-        values = vars(self.load) | {"url": self.site.url, "queue": self.queue, "endpoint": self.endpoint} | changes
+        values = (
+            vars(self.load) | {"url": self.site.url, "queue": self.queue, "endpoint": self.endpoint} | changes
+        )
         return ["tests/bench/load", verb, *(f"{name}={value}" for name, value in values.items())]
 
     def ask(self, verb: str, **changes: object) -> Result:
@@ -88,11 +95,17 @@ class Run:
     def nixie_command(self) -> list[str]:
         load, scratch = self.load, self.site.scratch
         queues = [f"{self.queue}{index}" for index in range(load.queues)] if load.queues > 1 else [self.queue]
-        flag = {"mdp": "--listen-mdp", "rpc": "--connect-rpc", "rep": "--connect-rep"}.get(load.dialect, "--listen")
+        flag = {"mdp": "--listen-mdp", "rpc": "--connect-rpc", "rep": "--connect-rep"}.get(
+            load.dialect, "--listen"
+        )
         command = ["./nixie", "run", *queues, "--runtime-dir", str(scratch), flag, self.endpoint]
         command += ["--max-attempts", "3", "--backoff", load.backoff]
         if load.link == "curve":
-            command += ["--curve-key-file", f"{scratch}/bridge", f"--allow-key={(scratch / 'worker.pub').read_text()}"]
+            command += [
+                "--curve-key-file",
+                f"{scratch}/bridge",
+                f"--allow-key={(scratch / 'worker.pub').read_text()}",
+            ]
         if load.link == "tls":
             return command + ["--url", self.site.tls_url, "--ca-file", f"{scratch}/cert.pem"]
         return command + ["--url", self.site.url]
@@ -108,16 +121,24 @@ class Run:
             command = self.nixie_command() if self.runner == "nixie" else PEER_COMMANDS[self.runner] + peer
             log = stack.enter_context(open("bench.log", "a"))
             pid = stack.enter_context(started(command, log)).pid
-        wait_for(f"{self.runner} to consume; see bench.log", lambda: self.ask("count")["consumed"] == self.load.queues)
+        wait_for(
+            f"{self.runner} to consume; see bench.log",
+            lambda: self.ask("count")["consumed"] == self.load.queues,
+        )
         return pid
 
     def consumer_command(self) -> list[str]:
         if self.runner in ("direct", "limit"):
             batch = self.prefetch // 4 if self.runner == "limit" else 1
             return self.command("consume", prefetch=self.prefetch, batch=batch)
-        keys = {"server_key": (self.site.scratch / "bridge.pub").read_text(), "key_file": self.site.scratch / "worker"}
-        return self.command("library" if self.load.dialect == "library" else "work",
-                            **(keys if self.load.link == "curve" else {}))
+        keys = {
+            "server_key": (self.site.scratch / "bridge.pub").read_text(),
+            "key_file": self.site.scratch / "worker",
+        }
+        return self.command(
+            "library" if self.load.dialect == "library" else "work",
+            **(keys if self.load.link == "curve" else {}),
+        )
 
     def time_consumer(self, stack: ExitStack) -> Result:
         consumer = stack.enter_context(started(self.consumer_command()))
@@ -133,9 +154,14 @@ class Run:
     def time_commands(self, stack: ExitStack) -> Result:
         """Each job is one run of cat, whose output is counted."""
         start = time.monotonic()
-        command = ["./nixie", "work", self.queue, "--connect", self.endpoint] if self.runner == "nixie" else \
-            ["amqp-consume", "--url", self.site.url, "-q", self.queue, "-p", str(self.prefetch)]
-        worker = stack.enter_context(started([*command, "--", "cat"], stack.enter_context(open("bench.log", "a"))))
+        command = (
+            ["./nixie", "work", self.queue, "--connect", self.endpoint]
+            if self.runner == "nixie"
+            else ["amqp-consume", "--url", self.site.url, "-q", self.queue, "-p", str(self.prefetch)]
+        )
+        worker = stack.enter_context(
+            started([*command, "--", "cat"], stack.enter_context(open("bench.log", "a")))
+        )
         assert worker.stdout
         for _ in range(self.load.jobs):
             os.read(worker.stdout.fileno(), self.load.size)
@@ -143,7 +169,9 @@ class Run:
 
     def check_all_settled(self) -> None:
         """The bridge has stopped, so what it had not acknowledged would be back in a queue."""
-        left = self.ask("count")["ready"] + self.ask("count", queue=f"nixie.{self.queue}.due", queues=1)["ready"]
+        left = (
+            self.ask("count")["ready"] + self.ask("count", queue=f"nixie.{self.queue}.due", queues=1)["ready"]
+        )
         if left > (self.load.kind == IS_SLOW) and self.runner == "nixie":
             raise SystemExit(f"bench: {self.runner} left {left} jobs unacknowledged")
 
@@ -158,9 +186,15 @@ class Run:
             cpu_before, broker_before = cpu_seconds(pid) if pid else 0, cpu_seconds(self.site.pid)
             result = self.time_commands(stack) if load.dialect == "command" else self.time_consumer(stack)
             result["broker_us"] = (cpu_seconds(self.site.pid) - broker_before) / load.jobs * 1e6
-            wait_for("the dead letters", lambda: self.ask("count", queue=self.dead, queues=1)["ready"] == dead_count)
+            wait_for(
+                "the dead letters",
+                lambda: self.ask("count", queue=self.dead, queues=1)["ready"] == dead_count,
+            )
             if pid:
-                result |= {"cpu_us": (cpu_seconds(pid) - cpu_before) / load.jobs * 1e6, "mb": peak_megabytes(pid)}
+                result |= {
+                    "cpu_us": (cpu_seconds(pid) - cpu_before) / load.jobs * 1e6,
+                    "mb": peak_megabytes(pid),
+                }
         self.check_all_settled()
         self.ask("delete")
         self.ask("delete", queue=self.dead, queues=1)
