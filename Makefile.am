@@ -83,6 +83,7 @@ libbridge_la_SOURCES = \
 	src/core/policy.h \
 	src/core/pool.c src/core/pool.h \
 	src/core/record.c src/core/record.h \
+	src/core/relief.c src/core/relief.h \
 	src/core/solo.c src/core/solo.h \
 	src/core/view.c src/core/view.h \
 	src/core/window.c src/core/window.h \

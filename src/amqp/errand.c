@@ -112,6 +112,15 @@ static void declare(struct errand *errand, struct errand_tools *tools)
         list_append(&tools->finished, &errand->posting.node);
 }
 
+static void survey(struct errand *errand, struct errand_tools *tools)
+{
+    struct error err;
+
+    topology_inspect(tools->link, topology_name(errand->route->queue, PLACE_DUE).text, NULL,
+                     &errand->consumers, &err);
+    list_append(&tools->finished, &errand->posting.node);
+}
+
 static enum place place_of(const struct errand *errand)
 {
     switch (errand->destination) {
@@ -218,7 +227,12 @@ static void send_copy(struct errand *errand, struct errand_tools *tools)
 
 void errand_start(struct errand *errand, struct errand_tools *tools)
 {
-    (errand->kind == ERRAND_COPY ? send_copy : declare)(errand, tools);
+    if (errand->kind == ERRAND_COPY)
+        send_copy(errand, tools);
+    else if (errand->kind == ERRAND_SURVEY)
+        survey(errand, tools);
+    else
+        declare(errand, tools);
 }
 
 void errand_take_outcome(struct errand *errand, struct errand_tools *tools)

@@ -1,4 +1,4 @@
-/* A piece of work for the publisher: copying a job, or setting up a queue's topology. */
+/* A piece of work for the publisher: copying a job, or setting up or looking at a queue's topology. */
 #pragma once
 
 #include "amqp/outbox.h"
@@ -26,6 +26,7 @@ enum errand_kind {
     ERRAND_COPY,
     ERRAND_DECLARE,
     ERRAND_PREPARE, /* the same, if the source exists */
+    ERRAND_SURVEY,  /* counts the consumers of due */
 };
 
 struct errand {
@@ -47,6 +48,7 @@ struct errand {
 
     /* The result. */
     int status; /* 0; the broker's code; or -1 for any other failure */
+    uint32_t consumers;
     bool source_is_missing;
     char *cause;
     char *detour; /* why a dead letter went to nixie's own queue instead of its exchange */

@@ -13,7 +13,7 @@
 /* The fewest digits that read back as the same value. */
 static void add_real(struct buffer *out, double value, bool is_single, const char *quote)
 {
-    char text[32];
+    char text[40];
 
     if (!isfinite(value)) {
         buffer_add_format(out, "%s%s%s", quote,

@@ -8,6 +8,7 @@
 #include "core/lane.h"
 #include "core/lost.h"
 #include "core/pool.h"
+#include "core/relief.h"
 #include "core/solo.h"
 #include "core/window.h"
 
@@ -154,6 +155,9 @@ static void take_event(struct bridge *bridge, const struct bridge_event *event)
         break;
     case EVENT_SOLO_EMPTY:
         solo_take_answer(queue, false);
+        break;
+    case EVENT_RELIEF:
+        relief_take_offer(queue);
         break;
     case EVENT_COPY_STORED:
     case EVENT_COPY_FAILED:

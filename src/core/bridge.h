@@ -44,6 +44,7 @@ enum event_kind {
     EVENT_LANE_TIMED_OUT, /* queue, lane: lost to the broker's consumer timeout */
     EVENT_DELIVERY,       /* queue, lane, delivery */
     EVENT_SOLO_EMPTY,     /* queue */
+    EVENT_RELIEF,         /* queue: due has a consumer */
     EVENT_COPY_STORED,    /* id */
     EVENT_COPY_FAILED,    /* id */
     EVENT_REMARK,         /* worker, remark; queue for ready; id for a verdict */
@@ -78,14 +79,15 @@ struct bridge_event {
 };
 
 enum action_kind {
-    ACTION_SEND,       /* worker, id, cargo, record: start an attempt; ids rise from 1 */
-    ACTION_COPY,       /* id, cargo, record, destination, duration_ms to wait: answer with EVENT_COPY_* */
-    ACTION_ACK,        /* lane, id as the tag, multiple */
-    ACTION_RELEASE,    /* cargo */
-    ACTION_WINDOW,     /* lane, count: consume with this prefetch, or for 0 not at all */
-    ACTION_FETCH_SOLO, /* answer with a delivery or EVENT_SOLO_EMPTY, or lose the lane */
-    ACTION_CLOSE_LANE, /* lane: a cancelled lane is empty and counts as lost; open it anew */
-    ACTION_REPORT,     /* report, and what it names; nothing to do but tell */
+    ACTION_SEND,        /* worker, id, cargo, record: start an attempt; ids rise from 1 */
+    ACTION_COPY,        /* id, cargo, record, destination, duration_ms to wait: answer with EVENT_COPY_* */
+    ACTION_ACK,         /* lane, id as the tag, multiple */
+    ACTION_RELEASE,     /* cargo */
+    ACTION_WINDOW,      /* lane, count: consume with this prefetch, or for 0 not at all */
+    ACTION_FETCH_SOLO,  /* answer with a delivery or EVENT_SOLO_EMPTY, or lose the lane */
+    ACTION_SEEK_RELIEF, /* answer with EVENT_RELIEF, or not at all */
+    ACTION_CLOSE_LANE,  /* lane: a cancelled lane is empty and counts as lost; open it anew */
+    ACTION_REPORT,      /* report, and what it names; nothing to do but tell */
 };
 
 enum report {

@@ -151,6 +151,9 @@ struct queue {
     struct timer solo_timer;
     int64_t solo_poll_ms;
 
+    int64_t ask_gap_ms; /* between searches for relief; 0 if none is sought */
+    int64_t next_ask_ms;
+
     struct timer review_timer;
     int64_t reviewed_ms;
     size_t settled_since_review;
@@ -245,6 +248,11 @@ struct action *model_report(struct queue *queue, const struct job *job, enum rep
 /* Microseconds since 1970, made strictly rising, so that stamps order events within a bridge and across
  * bridges. */
 int64_t model_stamp(struct bridge *bridge);
+
+static inline bool model_is_idle(const struct queue *queue)
+{
+    return queue->is_paused || queue->credit == 0;
+}
 
 /* Has the dispatcher look at it before the step ends. */
 static inline void model_stir_queue(struct queue *queue)

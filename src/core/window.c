@@ -1,7 +1,7 @@
 /* Sizing the prefetch: deep for fast jobs, shallow for slow ones, one with no worker, less for large jobs. */
 #include "core/window.h"
 
-#include "core/job.h"
+#include "core/relief.h"
 
 enum {
     REVIEW_MS = 50,
@@ -15,8 +15,6 @@ enum {
     STALLED_AFTER_MS = 500,
     STALLED_MAX = 8192,
     WINDOW_MAX = UINT16_MAX,
-    /* Well inside the broker's consumer timeout, which is 30 minutes by default. */
-    HAND_BACK_AFTER_MS = 2 * 60 * 1000,
 };
 
 /* Jobs whose copies the broker is not taking must not keep valid ones out. */
@@ -61,7 +59,7 @@ static int64_t affordable(const struct lane *lane)
 static bool is_fixed(const struct lane *lane, int64_t *window)
 {
     const struct queue *queue = lane->queue;
-    bool is_idle = queue->is_paused || queue->credit == 0;
+    bool is_idle = model_is_idle(queue);
 
     /* An ordered queue keeps its consumer until it closes, or another bridge could start the next job too
      * soon. */
@@ -111,22 +109,6 @@ static void resize(struct lane *lane, int64_t for_pace)
     action->count = window;
 }
 
-/* Returns whether any ready job is left. */
-static bool hand_back_stale(struct queue *queue)
-{
-    bool any_left = false;
-
-    for (enum shelf shelf = 0; shelf < SHELF_COUNT && !queue->policy.ordered; shelf++) {
-        LIST_EACH (job, &queue->ready[shelf], struct job, by_state) {
-            if (job->since_ms + HAND_BACK_AFTER_MS > queue->bridge->now_ms)
-                break;
-            job_hand_back(job);
-        }
-        any_left |= queue->ready[shelf].count > 0;
-    }
-    return any_left;
-}
-
 static void ring(struct timer *timer)
 {
     window_review(OWNER_OF(timer, struct queue, review_timer));
@@ -152,8 +134,12 @@ void window_review(struct queue *queue)
     }
     queue->reviewed_ms = now_ms;
     queue->settled_since_review = 0;
-    if (hand_back_stale(queue) || may_change)
+    if (may_change)
         review_within(queue, IDLE_REVIEW_MS);
+
+    int64_t relief_ms = relief_review(queue);
+    if (relief_ms != TIMERS_NEVER)
+        review_within(queue, relief_ms - now_ms);
 }
 
 void window_note_activity(struct queue *queue)

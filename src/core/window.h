@@ -1,4 +1,4 @@
-/* How many jobs to fetch ahead, and what to do with those that were fetched in vain. */
+/* How many jobs to fetch ahead. */
 #pragma once
 
 #include "core/model.h"

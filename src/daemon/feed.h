@@ -34,6 +34,7 @@ struct feed {
 
     bool is_prepared; /* its topology has been set up once */
     bool is_declaring;
+    bool is_surveying;
     bool is_serving;
     bool is_stopping;
     struct event *mend_timer;

@@ -78,6 +78,11 @@ static void perform(struct daemon *daemon, const struct action *action)
     case ACTION_FETCH_SOLO:
         tap_fetch(feed->lanes[LANE_SOLO].tap);
         break;
+    case ACTION_SEEK_RELIEF:
+        if (!feed->is_surveying)
+            publisher_add(daemon->publisher, errand_new(ERRAND_SURVEY, feed->route));
+        feed->is_surveying = true;
+        break;
     case ACTION_CLOSE_LANE:
         feed_renew_lane(lane);
         break;
@@ -113,6 +118,10 @@ void wiring_collect(struct daemon *daemon)
                 crew_take_dead_letter(feed, errand);
             wiring_step(daemon, (struct bridge_event){ errand->status ? EVENT_COPY_FAILED : EVENT_COPY_STORED,
                                                        .id = errand->id });
+        } else if (feed && errand->kind == ERRAND_SURVEY) {
+            feed->is_surveying = false;
+            if (errand->consumers)
+                wiring_step(daemon, (struct bridge_event){ EVENT_RELIEF, .queue = feed->queue });
         } else if (feed) {
             feed_take_declared(feed, errand);
         }

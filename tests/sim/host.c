@@ -68,6 +68,8 @@ static void perform(struct sim *sim, const struct action *action)
     case ACTION_REPORT:
         judge_report(post, action);
         break;
+    case ACTION_SEEK_RELIEF:
+        break;
     case ACTION_FETCH_SOLO:
         perform_on_channel(sim, post->channels[LANE_SOLO], action);
         break;

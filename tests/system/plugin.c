@@ -215,8 +215,6 @@ SystemTest(plugin, a_parameter_set_on_one_node_works_on_another)
     wait_log(first, "serving");
     wait_log(second, "serving");
 
-    /* Or the first node's bridge, which has no worker, might hold the job for minutes. */
-    switch_plugin(first, "disable");
     struct worker *worker = worker_new(queue, 1);
     queue_publish(queue, "bad");
     fail_tries(worker, "bad", 2);
