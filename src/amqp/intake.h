@@ -64,10 +64,11 @@ void tap_open(struct tap *tap);
 /* No news follows. */
 void tap_close(struct tap *tap);
 
-/* These three need an open tap. A prefetch of 0 stops consuming. */
+/* These need an open tap. A prefetch of 0 stops consuming. */
 void tap_set_prefetch(struct tap *tap, uint16_t prefetch);
 void tap_ack(struct tap *tap, uint64_t tag, bool multiple);
 void tap_fetch(struct tap *tap);
+void tap_requeue_all(struct tap *tap);
 
 /* Whether it can be closed with no acknowledgement lost. Making sure of that may fetch one more message. */
 bool tap_is_settled(struct tap *tap);

@@ -51,6 +51,21 @@ bool letter_is_death_header(struct bytes name)
            bytes_start_with(name, "x-last-death-");
 }
 
+bool letter_has_died_in(const struct letter *letter, const char *queue)
+{
+    const amqp_table_t *headers = table_of_headers(&letter->properties);
+
+    for (int i = 0; i < headers->num_entries; i++) {
+        struct bytes name = from_amqp(headers->entries[i].key);
+
+        while (bytes_start_with(name, HEADER_ORIGINAL))
+            name = bytes_after(name, strlen(HEADER_ORIGINAL));
+        if (bytes_are(name, HEADER_QUEUE) && bytes_are(table_value_text(&headers->entries[i].value), queue))
+            return table_find(headers, HEADER_DEAD_AT) != NULL;
+    }
+    return false;
+}
+
 static bool decode(struct letter *letter, struct bytes encoded)
 {
     void *decoded;

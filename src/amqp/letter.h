@@ -73,6 +73,10 @@ bool letter_is_delivery_counter(struct bytes name);
 /* Whether the broker writes this header when it dead-letters a message. */
 bool letter_is_death_header(struct bytes name);
 
+/* Whether a letter opened as published is a dead letter of that queue, or was one before it died again
+ * elsewhere. */
+bool letter_has_died_in(const struct letter *letter, const char *queue);
+
 /* The same for two deliveries of one message. It spoils the letter's headers. */
 uint64_t letter_fingerprint(struct letter *letter);
 

@@ -75,6 +75,14 @@ static bool add_producers_headers(struct letter *letter, enum letter_form form, 
     return true;
 }
 
+/* In 32 bits, because pika 1.2 reads a negative 64-bit number as unsigned, and then cannot publish it again.
+ */
+static amqp_table_entry_t no_delivery_mode(void)
+{
+    return (amqp_table_entry_t){ amqp_cstring_bytes(HEADER_ORIGINAL_DELIVERY_MODE),
+                                 { AMQP_FIELD_KIND_I32, { .i32 = -1 } } };
+}
+
 static void add_original_properties(const amqp_basic_properties_t *original, struct parcel *parcel)
 {
     if (original->_flags & AMQP_BASIC_EXPIRATION_FLAG)
@@ -82,7 +90,7 @@ static void add_original_properties(const amqp_basic_properties_t *original, str
     if (original->_flags & AMQP_BASIC_USER_ID_FLAG)
         add(parcel, table_text(HEADER_ORIGINAL_USER_ID, from_amqp(original->user_id)));
     if (!(original->_flags & AMQP_BASIC_DELIVERY_MODE_FLAG))
-        add(parcel, table_number(HEADER_ORIGINAL_DELIVERY_MODE, -1));
+        add(parcel, no_delivery_mode());
     else if (original->delivery_mode != AMQP_DELIVERY_PERSISTENT)
         add(parcel, table_number(HEADER_ORIGINAL_DELIVERY_MODE, original->delivery_mode));
 }

@@ -7,12 +7,14 @@
 #include <assert.h>
 
 enum {
-    FIRST_CHANNEL = LINK_CHORES_CHANNEL + 1
+    FIRST_CHANNEL = LINK_CHORES_CHANNEL + 1,
+    USUAL_SIZE_LIMIT = 16 << 20,
 };
 
 /* The channel for one exchange. */
 struct chute {
     char *exchange;
+    bool is_for_oversize;
     amqp_channel_t channel;
     bool is_open;
     uint64_t sent_count;
@@ -26,6 +28,8 @@ struct outbox {
     struct chute **chutes;
     size_t chute_count;
     struct list settled;
+    size_t oversize; /* a body this large may be refused, which closes the channel on all that is in flight
+                        there */
     char *blocked_by;
 };
 
@@ -34,6 +38,7 @@ struct outbox *outbox_new(struct link *link)
     struct outbox *outbox = memory_new(sizeof *outbox);
 
     outbox->link = link;
+    outbox->oversize = USUAL_SIZE_LIMIT + 1;
     return outbox;
 }
 
@@ -77,14 +82,16 @@ const char *outbox_blocked_by(const struct outbox *outbox)
     return outbox->blocked_by;
 }
 
-static struct chute *chute_for(struct outbox *outbox, const char *exchange)
+static struct chute *chute_for(struct outbox *outbox, const char *exchange, bool is_oversize)
 {
     for (size_t i = 0; i < outbox->chute_count; i++)
-        if (strcmp(outbox->chutes[i]->exchange, exchange) == 0)
+        if (strcmp(outbox->chutes[i]->exchange, exchange) == 0 &&
+            outbox->chutes[i]->is_for_oversize == is_oversize)
             return outbox->chutes[i];
 
     struct chute *chute = memory_new(sizeof *chute);
     chute->exchange = memory_text(bytes_of(exchange));
+    chute->is_for_oversize = is_oversize;
     chute->channel = (amqp_channel_t)(FIRST_CHANNEL + outbox->chute_count);
     outbox->chutes = memory_resize(outbox->chutes, outbox->chute_count + 1, sizeof *outbox->chutes);
     outbox->chutes[outbox->chute_count++] = chute;
@@ -122,7 +129,7 @@ int outbox_send(struct outbox *outbox, struct posting *posting, const char *exch
                 struct bytes routing_key, const struct parcel *parcel, struct error *err)
 {
     struct link *link = outbox->link;
-    struct chute *chute = chute_for(outbox, exchange);
+    struct chute *chute = chute_for(outbox, exchange, parcel->body.size >= outbox->oversize);
 
     *posting = (struct posting){
         .signature = signature_of(bytes_hash(routing_key), &parcel->properties, parcel->body.size),
@@ -170,6 +177,15 @@ static void take_returned_header(struct chute *chute, const amqp_frame_t *frame)
             posting->outcome = POSTING_UNROUTED;
 }
 
+static void learn_size_limit(struct outbox *outbox, const char *refusal)
+{
+    static const char words[] = "max size ";
+    const char *found = strstr(refusal, words);
+
+    if (found)
+        outbox->oversize = strtoull(found + strlen(words), NULL, 10) + 1;
+}
+
 static int take_close(struct outbox *outbox, struct chute *chute, const amqp_channel_close_t *close,
                       struct error *err)
 {
@@ -178,6 +194,7 @@ static int take_close(struct outbox *outbox, struct chute *chute, const amqp_cha
     if (code < 0)
         return -1;
     chute->is_open = false;
+    learn_size_limit(outbox, err->text);
     chute->closed_because = *err;
     LIST_EACH (posting, &chute->unconfirmed, struct posting, node) {
         posting->close_code = code;

@@ -184,6 +184,12 @@ void tap_set_prefetch(struct tap *tap, uint16_t prefetch)
     converge(tap);
 }
 
+void tap_requeue_all(struct tap *tap)
+{
+    resume_acks(tap);
+    send_method(tap, AMQP_BASIC_NACK_METHOD, &(amqp_basic_nack_t){ .multiple = 1, .requeue = 1 });
+}
+
 void tap_fetch(struct tap *tap)
 {
     tap->ack_run = 0;

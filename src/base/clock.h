@@ -10,6 +10,7 @@ struct clock_text {
 
 /* Never steps; for deadlines. */
 int64_t clock_now_ms(void);
+int64_t clock_now_us(void);
 
 /* Since 1970; for what is stored or shown. */
 int64_t clock_wall_ms(void);

@@ -61,6 +61,7 @@ static int note(struct invocation *invocation, const struct search *search, cons
 static int take_flag(struct invocation *invocation, char ***next, struct error *err)
 {
     const char *flag = **next;
+    bool is_on;
     struct search search = { .is_letter = flag[1] != '-' };
     const char *name = flag + (search.is_letter ? 1 : 2);
     const char *end = search.is_letter ? name + 1 : strchrnul(name, '=');
@@ -73,6 +74,10 @@ static int take_flag(struct invocation *invocation, char ***next, struct error *
                          flag, invocation->command->name, search.is_letter ? "help" : search.nearest.best);
     if (value && !search.found.value_name && !search.setting)
         return error_set(err, "--%s takes no value", search.found.name);
+    if (!value && !search.found.value_name && search.setting && (*next)[1] &&
+        setting_parse_switch((*next)[1], &is_on, err) == 0)
+        return error_set(err, "--%s takes no separate value; write --%s=%s", search.found.name,
+                         search.found.name, (*next)[1]);
     if (!value && search.found.value_name && !(value = *++*next))
         return error_set(err, "--%s needs a value: %s", search.found.name, search.found.value_name);
     return note(invocation, &search, value, err);

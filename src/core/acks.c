@@ -6,9 +6,9 @@
 #include "core/lane.h"
 
 enum {
-    FOLD_MS = 1,
+    FOLD_MS = 2,
     /* Jobs that finished behind an unfinished one cost a frame each, so they wait a little for it. */
-    STRAGGLER_MS = 20,
+    STRAGGLER_MS = 50,
 };
 
 static void acknowledge(struct lane *lane, uint64_t tag, bool multiple)

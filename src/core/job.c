@@ -103,9 +103,13 @@ static struct list *list_of(struct job *job, enum job_state state)
 
 static void end_move(struct job *job)
 {
-    if (job->of_moves.list)
-        model_stir_queue(job->lane->queue);
+    struct queue *queue = job->lane->queue;
+
+    if (!job->of_moves.list)
+        return;
     list_remove(&job->of_moves);
+    queue->moved_ms = queue->bridge->now_ms;
+    model_stir_queue(queue);
 }
 
 void job_enter(struct job *job, enum job_state state)

@@ -135,6 +135,7 @@ struct queue {
     struct list copying;
     struct list unstored;
     struct list moves; /* redelivered jobs, from the start of their copy until they are acknowledged */
+    int64_t moved_ms;  /* when the last of those ended */
 
     struct list seats;
     struct list open_seats[TIER_COUNT]; /* may hold seats that have since closed */

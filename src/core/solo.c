@@ -81,9 +81,10 @@ static bool original_may_remain(const struct job *job)
     if (moving && moving->by_copy.key <= job->copies_before)
         return true;
     /* A whole backlog can be marked once, and must not be slowed; few jobs are marked twice. */
-    if (job->fate.record.counts.redeliveries == 1 || queue->bridge->now_ms >= job->fetched_ms + ACK_TRAVEL_MS)
+    int64_t safe_ms = number_min(job->fetched_ms, queue->moved_ms) + ACK_TRAVEL_MS;
+    if (job->fate.record.counts.redeliveries == 1 || queue->bridge->now_ms >= safe_ms)
         return false;
-    model_wake_queue(queue, job->fetched_ms + ACK_TRAVEL_MS);
+    model_wake_queue(queue, safe_ms);
     return true;
 }
 

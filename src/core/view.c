@@ -27,6 +27,22 @@ struct queue_view view_queue(const struct queue *queue)
     return view;
 }
 
+bool view_is_idle(const struct queue *queue)
+{
+    return model_is_idle(queue);
+}
+
+int64_t view_sole_job_held_ms(const struct queue *queue, int64_t now_ms)
+{
+    const struct lane *lane = &queue->lanes[LANE_SOURCE];
+    const struct job *job = LIST_FIRST_OF(&lane->jobs, struct job, of_lane);
+
+    if (!job || lane->jobs.count > 1 || lane->window != 1 ||
+        (job->state != JOB_READY && job->state != JOB_RESTING))
+        return 0;
+    return now_ms - job->fetched_ms;
+}
+
 struct worker_view view_worker(const struct worker *worker)
 {
     return (struct worker_view){

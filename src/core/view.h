@@ -20,6 +20,12 @@ struct queue_view {
 
 struct queue_view view_queue(const struct queue *queue);
 
+/* Paused, or with no worker. */
+bool view_is_idle(const struct queue *queue);
+
+/* For how long the source has delivered nothing but one job that is now waiting in memory; else 0. */
+int64_t view_sole_job_held_ms(const struct queue *queue, int64_t now_ms);
+
 struct worker_view {
     const char *name;
     uint32_t credit;

@@ -9,7 +9,8 @@ enum {
     SHRINK_AFTER_MS = 2000, /* a new size takes a new consumer, so it is not changed lightly */
     AHEAD_MS = 50,          /* how much work is fetched beyond what is running */
     SPARE_MIN = 2,
-    SPARE_MAX = 4096,
+    SPARE_MAX = 2048, /* deeper, the broker slows down */
+    SPARE_BYTES_MAX = 4 << 20,
     CREDIT_TRUSTED = 64, /* more credit than this, which other queues may share, counts once it is used */
     GROW_AFTER_SPILL_MS = 1000,
     STALLED_AFTER_MS = 500,
@@ -32,8 +33,9 @@ static int64_t stalled_count(const struct queue *queue)
 static int64_t wanted_for_pace(const struct queue *queue)
 {
     int64_t elapsed_ms = number_max(queue->bridge->now_ms - queue->reviewed_ms, REVIEW_MS);
+    int64_t spare_max = number_min(SPARE_MAX, SPARE_BYTES_MAX / (queue->usual_size + 1));
     int64_t spare =
-        number_min(SPARE_MIN + (int64_t)queue->settled_since_review * AHEAD_MS / elapsed_ms, SPARE_MAX);
+        SPARE_MIN + number_min((int64_t)queue->settled_since_review * AHEAD_MS / elapsed_ms, spare_max);
     int64_t running =
         number_min((int64_t)queue->credit, number_max(CREDIT_TRUSTED, 4 * (int64_t)queue->running.count));
 

@@ -15,6 +15,7 @@
 #include "daemon/reload.h"
 #include "daemon/supervisor.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@
 enum {
     PARKING_MS = 3000, /* after the grace, for the broker to confirm the last copies */
     SUMMARY_MS = 1000,
+    HEAP_SLACK = 32 << 20,
 };
 
 enum wake {
@@ -198,8 +200,10 @@ static void take_turn(struct process *process)
     if (loop_take(&process->woken[WAKE_SUMMARY])) {
         log_summarise();
         herald_tend(daemon->herald, daemon->settings);
-        LIST_EACH (feed, &daemon->feeds, struct feed, node)
+        LIST_EACH (feed, &daemon->feeds, struct feed, node) {
+            vigil_review(feed);
             state_review(feed);
+        }
         supervisor_notify("WATCHDOG=1");
     }
     /* Under the plugin nobody reads the exit status, and the cure may come by a reload. */
@@ -219,7 +223,8 @@ static void sleep_until_needed(struct process *process)
 
     bool has_input = intake_has_input(daemon->intake, bridge_wants_deliveries(daemon->bridge)) ||
                      gateway_has_input(daemon->gateway);
-    event_base_loop(daemon->base, EVLOOP_ONCE | (has_input ? EVLOOP_NONBLOCK : 0));
+    bool stays_awake = has_input || spin_is_worthwhile(&daemon->spin);
+    event_base_loop(daemon->base, EVLOOP_ONCE | (stays_awake ? EVLOOP_NONBLOCK : 0));
 }
 
 /* Returns whether every thread has ended. */
@@ -259,6 +264,9 @@ int daemon_run(const struct settings *settings, const struct settings_sources *s
 
     log_configure((enum log_level)settings->log_level, (enum log_format)settings->log_format);
     raise_descriptor_limit();
+    /* rabbitmq-c gives each channel a zeroed page of this size. Mapped, it costs only what is touched. */
+    mallopt(M_MMAP_THRESHOLD, LINK_READ_FRAME_MAX);
+    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
     daemon->base = event_base_new_precise();
     daemon->bridge = bridge_new(settings->memory_budget, wiring_fingerprint, daemon);
     daemon->herald = herald_new();

@@ -138,7 +138,7 @@ static int64_t open_lanes(struct feed *feed)
         int64_t wait_ms = feed->lanes[kind].not_before_ms - clock_now_ms();
         if (wait_ms > 0)
             next_ms = number_min(next_ms, wait_ms);
-        else
+        else if (kind != LANE_SOURCE || !feed->vigil.is_suspended)
             tap_open(feed->lanes[kind].tap);
     }
     return next_ms;
@@ -235,8 +235,10 @@ static void take_closure(struct feed_lane *lane, enum tap_news news, const char 
     struct error words;
 
     lose(lane, news == TAP_TIMED_OUT ? EVENT_LANE_TIMED_OUT : EVENT_LANE_LOST);
-    if (news == TAP_UNLINKED)
+    if (news == TAP_UNLINKED || (feed->is_stopping && news == TAP_FAILED))
         return;
+    if (news == TAP_TIMED_OUT && lane->kind == LANE_SOURCE)
+        vigil_take_timeout(feed);
     if (news == TAP_MISSING && lane->kind == LANE_SOURCE) {
         complain_of_missing(feed, cause);
         return;
@@ -292,14 +294,16 @@ static bool has_come_home(const struct feed *feed, const struct message *message
 {
     const struct route *route = feed->route;
 
-    /* Every queue is bound to the default exchange, so there the routing key is what leads back. */
-    if (!bytes_are(message->exchange, route->dead_exchange) ||
-        (message->exchange.size == 0 && !bytes_are(message->routing_key, route->dead_routing_key)))
+    if (!bytes_are(message->exchange, route->dead_exchange))
         return false;
 
-    const amqp_table_t *headers = table_of_headers(&wiring_open(feed->daemon, message)->properties);
-    return bytes_are(table_value_text(table_find(headers, HEADER_QUEUE)), feed->name) &&
-           table_find(headers, HEADER_DEAD_AT);
+    /* Under another key, this queue's own letter is being redriven through an exchange that serves both ends.
+     * Another queue's letter that died here before is going round. */
+    const struct letter *letter = wiring_open(feed->daemon, message);
+    bool is_own = bytes_are(table_value_text(table_find(table_of_headers(&letter->properties), HEADER_QUEUE)),
+                            feed->name);
+    return letter_has_died_in(letter, feed->name) &&
+           (!is_own || bytes_are(message->routing_key, route->dead_routing_key));
 }
 
 void feed_take_message(void *owner, struct message *message)
@@ -319,6 +323,7 @@ void feed_take_message(void *owner, struct message *message)
     } else {
         delivery.came_home = has_come_home(feed, message);
         note_source_alive(feed);
+        vigil_take_delivery(feed, message);
     }
     wiring_step(feed->daemon, (struct bridge_event){ EVENT_DELIVERY, .queue = feed->queue, .lane = lane->kind,
                                                      .delivery = &delivery });

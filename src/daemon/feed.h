@@ -4,6 +4,7 @@
 #include "daemon/figures.h"
 #include "daemon/state.h"
 #include "daemon/stock.h"
+#include "daemon/vigil.h"
 #include "daemon/wiring.h"
 
 struct feed_lane {
@@ -32,6 +33,7 @@ struct feed {
     struct route *route;
     struct feed_lane lanes[LANE_COUNT];
 
+    struct vigil vigil;
     bool is_prepared; /* its topology has been set up once */
     bool is_declaring;
     bool is_surveying;

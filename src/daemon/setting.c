@@ -81,7 +81,7 @@ static const char *as_typed(const json_t *value, struct settings *settings)
     return NULL;
 }
 
-static int store_switch(const char *text, bool *out, struct error *err)
+int setting_parse_switch(const char *text, bool *out, struct error *err)
 {
     static const char *const words[] = { "false", "true", "0", "1", "no", "yes", "off", "on" };
 
@@ -224,7 +224,7 @@ int setting_store(const struct setting *setting, const json_t *value, void *base
         return error_set(err, "must be a single value, not a list or an object");
     switch (setting->kind) {
     case SETTING_SWITCH:
-        return store_switch(text, out, err);
+        return setting_parse_switch(text, out, err);
     case SETTING_NUMBER:
         return store_number(setting, text, out, err);
     case SETTING_DURATION:

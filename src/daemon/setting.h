@@ -48,6 +48,8 @@ bool setting_is_list(const struct setting *setting);
 bool setting_is_same(const struct setting *setting, const void *base, const void *other_base);
 void setting_copy(const struct setting *setting, void *to_base, const void *from_base);
 
+int setting_parse_switch(const char *text, bool *out, struct error *err);
+
 /* Checks the value and stores it in the structure at base. A string will do for any kind. */
 int setting_store(const struct setting *setting, const json_t *value, void *base, struct settings *settings,
                   struct error *err);

@@ -97,6 +97,9 @@ static int add_queue(const struct loader *loader, struct queue_settings queue, c
 {
     struct settings *settings = loader->settings;
 
+    if (bytes_start_with(bytes_of(name), "amqp://") || bytes_start_with(bytes_of(name), "amqps://"))
+        return error_set(loader->err,
+                         "a broker's URL stands where a queue's name should; put --url before it");
     if (!*name || strlen(name) > UINT8_MAX || !utf8_is_valid(bytes_of(name)))
         return error_set(loader->err, "\"%.300s\" is not a queue name: it must be 1 to 255 bytes of UTF-8",
                          name);

@@ -99,8 +99,10 @@ void wiring_step(struct daemon *daemon, struct bridge_event event)
     event.now_ms = daemon->now_ms;
     event.wall_ms = daemon->wall_ms;
     bridge_step(daemon->bridge, &event);
-    while (bridge_next_action(daemon->bridge, &action))
+    while (bridge_next_action(daemon->bridge, &action)) {
+        daemon->spin.relayed += action.kind == ACTION_SEND && event.kind == EVENT_REMARK;
         perform(daemon, &action);
+    }
 }
 
 void wiring_collect(struct daemon *daemon)

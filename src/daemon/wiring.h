@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "core/bridge.h"
 #include "daemon/settings.h"
+#include "daemon/spin.h"
 #include "zmq/gateway.h"
 
 struct daemon {
@@ -22,6 +23,7 @@ struct daemon {
     struct map feeds_by_name;
     size_t stopping_feed_count;
     struct list hands;
+    struct spin spin;
 
     int64_t now_ms; /* as of this turn of the loop */
     int64_t wall_ms;
