@@ -45,6 +45,22 @@ bool letter_is_delivery_counter(struct bytes name)
     return bytes_are(name, "x-delivery-count") || bytes_are(name, "x-acquired-count");
 }
 
+void letter_drop_delivery_counters(struct letter *letter)
+{
+    amqp_basic_properties_t *properties = &letter->properties;
+    amqp_table_t *headers = &properties->headers;
+    int kept = 0;
+
+    if (!(properties->_flags & AMQP_BASIC_HEADERS_FLAG))
+        return;
+    for (int i = 0; i < headers->num_entries; i++)
+        if (!letter_is_delivery_counter(from_amqp(headers->entries[i].key)))
+            headers->entries[kept++] = headers->entries[i];
+    headers->num_entries = kept;
+    if (kept == 0)
+        properties->_flags &= ~AMQP_BASIC_HEADERS_FLAG;
+}
+
 bool letter_is_death_header(struct bytes name)
 {
     return bytes_are(name, "x-death") || bytes_start_with(name, "x-first-death-") ||

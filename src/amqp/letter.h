@@ -69,6 +69,7 @@ void letter_open(struct letter *letter, const struct message *message, enum lett
 
 /* Whether the broker rewrites this header on each delivery from a quorum queue. */
 bool letter_is_delivery_counter(struct bytes name);
+void letter_drop_delivery_counters(struct letter *letter);
 
 /* Whether the broker writes this header when it dead-letters a message. */
 bool letter_is_death_header(struct bytes name);

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-    CANARY_QUIET_MS = 10000,
     CANARY_LIMIT_MS = 300000, /* for a queue with no settings */
     NAMED_MAX = 20,
 };
@@ -80,11 +79,8 @@ static int64_t longest_life_ms(const struct dead_call *call)
 {
     const struct queue_settings *queue =
         call->scope.queue ? settings_queue(call->invocation->settings, call->scope.queue) : NULL;
-    int64_t life_ms = queue ? queue->policy.max_attempts * queue->policy.timeout_ms : CANARY_LIMIT_MS;
 
-    for (uint32_t attempts = 1; queue && attempts < queue->policy.max_attempts; attempts++)
-        life_ms += backoff_wait_ms(&queue->policy.backoff, attempts);
-    return life_ms;
+    return queue ? policy_longest_life_ms(&queue->policy) : CANARY_LIMIT_MS;
 }
 
 static int read_order(struct dead_call *call, struct move_order *order)
@@ -95,7 +91,7 @@ static int read_order(struct dead_call *call, struct move_order *order)
     order->to = command_option(call->invocation, "to");
     order->is_dry = is_given(call, "dry-run");
     order->keeps_going = is_given(call, "keep-going");
-    order->canary_quiet_ms = CANARY_QUIET_MS;
+    order->canary_quiet_ms = MOVE_CANARY_QUIET_MS;
     order->canary_limit_ms = longest_life_ms(call);
     order->confirm = is_given(call, "yes") || order->is_dry ? NULL : ask;
     if (read_rate(call, &order->rate) < 0 || dead_call_count(call, "limit", &order->limit) < 0 ||

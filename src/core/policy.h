@@ -32,3 +32,19 @@ static inline int64_t backoff_wait_ms(const struct backoff *backoff, uint32_t at
         return 0;
     return backoff->waits_ms[(attempts < backoff->count ? attempts : backoff->count) - 1];
 }
+
+/* All the waits of a job that reaches the cap. */
+static inline int64_t policy_waits_ms(const struct policy *policy)
+{
+    int64_t sum_ms = 0;
+
+    for (uint32_t attempts = 1; attempts < policy->max_attempts; attempts++)
+        sum_ms += backoff_wait_ms(&policy->backoff, attempts);
+    return sum_ms;
+}
+
+/* The same, with each try running to its timeout. */
+static inline int64_t policy_longest_life_ms(const struct policy *policy)
+{
+    return policy->max_attempts * policy->timeout_ms + policy_waits_ms(policy);
+}

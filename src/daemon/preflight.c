@@ -33,15 +33,6 @@ const char *preflight_text(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-int64_t preflight_waits_ms(const struct policy *policy)
-{
-    int64_t sum_ms = 0;
-
-    for (uint32_t attempts = 1; attempts < policy->max_attempts; attempts++)
-        sum_ms += backoff_wait_ms(&policy->backoff, attempts);
-    return sum_ms;
-}
-
 /* How many steps of the backoff a job can meet. */
 static size_t steps_used(const struct policy *policy)
 {
@@ -66,7 +57,7 @@ static void check_schedule(const struct preflight *preflight)
         buffer_add_text(&words, "1 try");
     else
         buffer_add_format(&words, "%" PRId64 " tries over %s", policy->max_attempts,
-                          quantity_format_ms(preflight_waits_ms(policy)).text);
+                          quantity_format_ms(policy_waits_ms(policy)).text);
     for (size_t i = 0; i < steps_used(policy); i++)
         buffer_add_format(&words, "%s%s", i ? ", " : ", waiting ",
                           quantity_format_ms(policy->backoff.waits_ms[i]).text);

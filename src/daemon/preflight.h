@@ -41,9 +41,6 @@ __attribute__((format(printf, 5, 6))) void preflight_say(const struct preflight 
                                                          enum finding_result result, const char *cure,
                                                          const char *format, ...);
 
-/* The sum of the waits between a job's tries. */
-int64_t preflight_waits_ms(const struct policy *policy);
-
 /* A bit for each of nixie's queues that the policy leads to. */
 uint32_t preflight_places(const struct policy *policy);
 

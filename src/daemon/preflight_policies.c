@@ -148,7 +148,7 @@ void preflight_check_consumer_timeout(const struct preflight *preflight)
 {
     const struct queue_settings *queue = preflight->queue;
     const struct policy *policy = &queue->policy;
-    int64_t held_ms = policy->ordered ? policy->max_attempts * policy->timeout_ms + preflight_waits_ms(policy)
+    int64_t held_ms = policy->ordered ? policy->max_attempts * policy->timeout_ms + policy_waits_ms(policy)
                                       : policy->timeout_ms;
     struct quantity_text held = quantity_format_ms(held_ms);
     double limit_ms = 0;

@@ -104,27 +104,12 @@ void dead_letter_complete(struct dead_letter *letter)
     facts->id = bytes_of(id);
 }
 
-static void drop_delivery_counters(amqp_basic_properties_t *properties)
-{
-    amqp_table_t *headers = &properties->headers;
-    int kept = 0;
-
-    if (!(properties->_flags & AMQP_BASIC_HEADERS_FLAG))
-        return;
-    for (int i = 0; i < headers->num_entries; i++)
-        if (!letter_is_delivery_counter(from_amqp(headers->entries[i].key)))
-            headers->entries[kept++] = headers->entries[i];
-    headers->num_entries = kept;
-    if (kept == 0)
-        properties->_flags &= ~AMQP_BASIC_HEADERS_FLAG;
-}
-
 void dead_letter_open(struct dead_letter *letter, const struct message *message)
 {
     letter_open(&letter->job, message, LETTER_AS_STORED);
     letter->is_foreign = letter->job.facts.queue.size == 0;
     if (letter->is_foreign) {
-        drop_delivery_counters(&letter->job.properties);
+        letter_drop_delivery_counters(&letter->job);
         origin_read(&letter->job);
     }
     dead_letter_complete(letter);

@@ -21,6 +21,10 @@ struct move_totals {
     bool is_unserved;   /* a destination has no consumer */
 };
 
+enum {
+    MOVE_CANARY_QUIET_MS = 10000
+}; /* the default */
+
 struct move_order {
     bool is_purge;
     FILE *save;     /* of a purge: a regular file, or NULL */

@@ -89,15 +89,6 @@ static void serve_pause(const struct call *call)
     json_decref(body);
 }
 
-static int64_t longest_life_ms(const struct policy *policy)
-{
-    int64_t life_ms = policy->max_attempts * policy->timeout_ms;
-
-    for (uint32_t attempts = 1; attempts < policy->max_attempts; attempts++)
-        life_ms += backoff_wait_ms(&policy->backoff, attempts);
-    return life_ms;
-}
-
 static void take_order(const struct call *call, enum order_verb verb, json_t *body)
 {
     const struct service *service = call->api->service;
@@ -113,7 +104,7 @@ static void take_order(const struct call *call, enum order_verb verb, json_t *bo
         order_fini(&order);
         return;
     }
-    order.move.canary_limit_ms = longest_life_ms(queue.policy);
+    order.move.canary_limit_ms = policy_longest_life_ms(queue.policy);
     docket_start(&call->api->docket, call->request, call->caller, &order);
 }
 

@@ -7,7 +7,6 @@
 enum {
     LIST_LIMIT = 100,
     LIST_LIMIT_MAX = 1000,
-    CANARY_QUIET_MS = 10000,
 
     FOR_MOVES = 1 << ORDER_REDRIVE | 1 << ORDER_PURGE,
     FOR_ALL = (1 << ORDER_VERB_COUNT) - 1,
@@ -121,7 +120,7 @@ static struct move_order move_of(enum order_verb verb, const json_t *request)
         .limit = !limit && verb == ORDER_LIST ? LIST_LIMIT : limit,
         .is_dry = json_is_true(json_object_get(request, "dry_run")),
         .canary = (uint64_t)json_integer_value(json_object_get(request, "canary")),
-        .canary_quiet_ms = CANARY_QUIET_MS,
+        .canary_quiet_ms = MOVE_CANARY_QUIET_MS,
         .keeps_going = json_is_true(json_object_get(request, "keep_going")),
     };
 }
