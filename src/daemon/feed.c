@@ -290,6 +290,18 @@ void feed_renew_lane(struct feed_lane *lane)
     mend_soon(lane->feed);
 }
 
+/* If a quorum queue is declared again within moments of its deletion, RabbitMQ 3 moves its consumer to the
+ * new queue without a word, and then delivers nothing to it. */
+void feed_doubt_due(struct feed *feed)
+{
+    struct feed_lane *lane = &feed->lanes[LANE_DUE];
+
+    if (!lane->is_open)
+        return;
+    tap_set_prefetch(lane->tap, 0);
+    tell_core(lane, EVENT_LANE_CANCELLED);
+}
+
 static bool has_come_home(const struct feed *feed, const struct message *message)
 {
     const struct route *route = feed->route;

@@ -75,6 +75,9 @@ void feed_take_message(void *owner, struct message *message);
 /* Closes a lane that the core has given up, and opens it again soon. */
 void feed_renew_lane(struct feed_lane *lane);
 
+/* One of its queues had vanished, and has been declared again. */
+void feed_doubt_due(struct feed *feed);
+
 /* May be called again with a shorter grace. */
 void feed_stop(struct feed *feed, int64_t grace_ms);
 bool feed_has_stopped(const struct feed *feed);

@@ -116,6 +116,8 @@ void wiring_collect(struct daemon *daemon)
         if (errand->kind == ERRAND_COPY) {
             if (feed)
                 report_copy(feed, errand);
+            if (feed && errand->has_redeclared)
+                feed_doubt_due(feed);
             if (feed && errand->status == 0 && errand->destination == TO_DEAD)
                 crew_take_dead_letter(feed, errand);
             wiring_step(daemon, (struct bridge_event){ errand->status ? EVENT_COPY_FAILED : EVENT_COPY_STORED,

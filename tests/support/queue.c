@@ -36,6 +36,7 @@ const char *queue_wait(const char *source, int limit_s)
     return text_format("nixie.%s.wait.%ds", source, limit_s);
 }
 
+/* The wait queues stay: on 3.10, deleting one that is still starting breaks every other on the node. */
 const char *queue_adopt(const char *queue)
 {
     client_delete_queue_later(queue);
@@ -44,8 +45,6 @@ const char *queue_adopt(const char *queue)
     client_delete_queue_later(queue_dead(queue));
     client_delete_queue_later(queue_due(queue));
     client_delete_queue_later(queue_solo(queue));
-    for (int limit_s = 1; limit_s <= LONGEST_WAIT_S; limit_s *= 2)
-        client_delete_queue_later(queue_wait(queue, limit_s));
     return queue;
 }
 

@@ -55,6 +55,7 @@ QueueTest(deletions, a_waiting_job_outlives_its_source)
 
 SystemTest(deletions, nixies_own_queues_are_declared_again)
 {
+    broker_new(NULL); /* on 3.10, deleting a wait queue can harm every other on the node */
     const char *queue = queue_new("jobs");
     struct process *bridge = bridge_start(queue, JOURNEY_FLAGS);
     actor_start(queue, 1);
