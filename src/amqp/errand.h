@@ -31,29 +31,29 @@ enum errand_kind {
 
 struct errand {
     struct posting posting;
-    enum errand_kind kind;
     struct route *route;
     uint64_t era;
+    enum errand_kind kind;
 
-    uint64_t id;
-    struct message *message;
-    enum letter_trust trust;
-    struct record record;
     enum destination destination;
     int64_t wait_ms;
-
+    uint64_t id;
+    struct message *message;
+    struct record record;
+    enum letter_trust trust;
     bool wants_lines;
+
     bool has_redeclared;
     uint64_t doubts_when_sent;
 
     /* The result. */
     int status; /* 0; the broker's code; or -1 for any other failure */
     uint32_t consumers;
-    bool source_is_missing;
     char *cause;
-    char *detour; /* why a dead letter went to nixie's own queue instead of its exchange */
-    struct random_id letter_id;
+    char *detour;        /* why a dead letter went to nixie's own queue instead of its exchange */
     struct buffer lines; /* if wanted: the job's header lines, then the facts as they were stored */
+    struct random_id letter_id;
+    bool source_is_missing;
 };
 
 struct errand *errand_new(enum errand_kind kind, struct route *route);

@@ -36,7 +36,7 @@ MAIN = {
     ),
     "classic": Load("classic, 256 B, credit 1,000", 100_000, ("nixie", "amqplib", *CEILINGS), type="classic"),
     "single": replace(SINGLE, title="quorum, 256 B, one worker, credit 1", runners=("nixie", *PEERS)),
-    "large": Load("quorum, 64 KiB, credit 100", 8_000, ("nixie", *PEERS, *CEILINGS), size=65536, credit=100),
+    "large": Load("quorum, 64 KiB, credit 100", 16_000, ("nixie", *PEERS, *CEILINGS), size=65536, credit=100),
 }
 
 MORE = {
@@ -51,14 +51,14 @@ MORE = {
     ),
     "million": replace(BASE, title="a million queued", jobs=1_000_000),
     "slow": replace(BASE, title="one slow job among fast ones", every=BASE.jobs, kind=IS_SLOW),
-    "few": Load("20 queues, 100 workers", 60_000, queues=20, workers=100, credit=10),
-    "many": Load("200 queues, 1,000 workers", 60_000, queues=200, workers=1000, credit=10),
+    "few": Load("20 queues, 100 workers", 200_000, queues=20, workers=100, credit=10),
+    "many": Load("200 queues, 1,000 workers", 200_000, queues=200, workers=1000, credit=10),
     "tcp": replace(BASE, title="workers on tcp", link="tcp"),
     "curve": replace(BASE, title="workers on tcp with CURVE", link="curve", jobs=60_000),
     "tls": replace(BASE, title="TLS to the broker", link="tls", jobs=100_000),
     "headers": Load("20 headers a job", 50_000, ("nixie", "limit"), headers=20),
-    "1mib": Load("1 MiB bodies, credit 10", 600, ("nixie", "amqplib", "direct"), size=1 << 20, credit=10),
-    "15mib": Load("15 MiB bodies, credit 4", 40, ("nixie", "amqplib", "direct"), size=15 << 20, credit=4),
+    "1mib": Load("1 MiB bodies, credit 10", 2_000, ("nixie", "amqplib", "direct"), size=1 << 20, credit=10),
+    "15mib": Load("15 MiB bodies, credit 4", 120, ("nixie", "amqplib", "direct"), size=15 << 20, credit=4),
     "library": replace(BASE, title="a libnixie worker, credit 1,000", dialect="library"),
     "mdp": replace(SINGLE, title="one Majordomo worker", dialect="mdp"),
     "rpc": replace(SINGLE, title="one request/reply responder", dialect="rpc"),
