@@ -23,7 +23,8 @@
 enum {
     PARKING_MS = 3000, /* after the grace, for the broker to confirm the last copies */
     SUMMARY_MS = 1000,
-    HEAP_SLACK = 32 << 20,
+    FEW_QUEUES = 8,
+    HEAP_BLOCK_MAX = 32 << 20,
 };
 
 enum wake {
@@ -94,6 +95,14 @@ static struct event_base *event_base_new_precise(void)
     struct event_base *base = memory_checked(event_base_new_with_config(config));
     event_config_free(config);
     return base;
+}
+
+/* Large jobs cost far less in the heap than mapped afresh. But rabbitmq-c gives each channel a zeroed page as
+ * large as a frame, which is free of cost only if mapped, and with many queues that matters more. */
+static void tune_heap(size_t queue_count)
+{
+    mallopt(M_MMAP_THRESHOLD, queue_count > FEW_QUEUES ? LINK_READ_FRAME_MAX : HEAP_BLOCK_MAX);
+    mallopt(M_TRIM_THRESHOLD, 2 * HEAP_BLOCK_MAX);
 }
 
 /* Each worker takes a descriptor, and libzmq aborts when they run out. */
@@ -264,9 +273,7 @@ int daemon_run(const struct settings *settings, const struct settings_sources *s
 
     log_configure((enum log_level)settings->log_level, (enum log_format)settings->log_format);
     raise_descriptor_limit();
-    /* rabbitmq-c gives each channel a zeroed page of this size. Mapped, it costs only what is touched. */
-    mallopt(M_MMAP_THRESHOLD, LINK_READ_FRAME_MAX);
-    mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
+    tune_heap(settings->queue_count);
     daemon->base = event_base_new_precise();
     daemon->bridge = bridge_new(settings->memory_budget, wiring_fingerprint, daemon);
     daemon->herald = herald_new();
