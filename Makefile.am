@@ -23,6 +23,8 @@ dist_doc_DATA = \
 	docs/libnixie.md \
 	docs/monitoring.md \
 	docs/operating.md \
+	docs/performance.md \
+	docs/performance.svg \
 	docs/protocol.md \
 	docs/runbook.md \
 	docs/testing.md \
