@@ -9,7 +9,7 @@
 #include <assert.h>
 
 enum {
-    POOL_PAGE_SIZE = 16384
+    POOL_PAGE_SIZE = 2048 /* a move holds thousands of letters, and the library zeroes each page */
 };
 
 void letter_init(struct letter *letter)

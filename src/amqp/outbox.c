@@ -77,6 +77,15 @@ struct posting *outbox_take(struct outbox *outbox)
     return LIST_POP(&outbox->settled, struct posting, node);
 }
 
+size_t outbox_unconfirmed_count(const struct outbox *outbox)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < outbox->chute_count; i++)
+        count += outbox->chutes[i]->unconfirmed.count;
+    return count;
+}
+
 const char *outbox_blocked_by(const struct outbox *outbox)
 {
     return outbox->blocked_by;

@@ -284,6 +284,12 @@ int reader_poll(struct reader *reader, int64_t timeout_ms, int other_fd, struct 
 
     if (request_more(reader, err) < 0 || commit_all(reader, err) < 0)
         return -1;
+    /* With enough at hand, the rest is left to gather in the socket: a wake-up for each message would cost
+     * more than reading it. */
+    if (reader->inbox.count >= INBOX_STEP && clock_now_ms() - reader->heard_ms < STEP_MS) {
+        poll(&fds[1], 1, (int)timeout_ms);
+        return 0;
+    }
 
     int status = receive(reader, 0, err);
     if (status == 0 && timeout_ms > 0 && poll(fds, COUNT_OF(fds), (int)timeout_ms) > 0)

@@ -14,11 +14,6 @@ enum {
     ID_SIZE = 16
 };
 
-struct digests {
-    unsigned char job[SHA256_DIGEST_LENGTH];
-    unsigned char letter[SHA256_DIGEST_LENGTH];
-};
-
 static void add_raw(struct buffer *out, const void *data, size_t size)
 {
     buffer_add(out, (struct bytes){ data, size });
@@ -58,34 +53,32 @@ static void add_properties(struct buffer *out, const amqp_basic_properties_t *pr
     }
 }
 
-static struct digests digests_of(const struct dead_letter *letter)
+/* All that the broker leaves alone between two looks. It starts with a digest of the body. */
+static struct buffer essence_of(const struct letter *job)
 {
-    const struct letter *job = &letter->job;
-    struct buffer parts = { 0 };
-    struct digests digests;
-    uint64_t headers = hash_headers(table_of_headers(&job->properties), &parts);
+    struct buffer essence = { 0 };
+    unsigned char body[SHA256_DIGEST_LENGTH];
+    uint64_t headers = hash_headers(table_of_headers(&job->properties), &essence);
 
-    SHA256(to_amqp(job->body).bytes, job->body.size, digests.job);
-    add_raw(&parts, digests.job, sizeof digests.job);
-    add_raw(&parts, &headers, sizeof headers);
-    add_sized(&parts, job->facts.id);
-    add_sized(&parts, job->facts.queue);
-    add_sized(&parts, job->facts.dead_at);
-    add_sized(&parts, job->routing_key);
-    add_properties(&parts, &job->properties);
-    SHA256((unsigned char *)parts.data, parts.size, digests.letter);
-    buffer_fini(&parts);
-    return digests;
+    SHA256(to_amqp(job->body).bytes, job->body.size, body);
+    add_raw(&essence, body, sizeof body);
+    add_raw(&essence, &headers, sizeof headers);
+    add_sized(&essence, job->facts.id);
+    add_sized(&essence, job->facts.queue);
+    add_sized(&essence, job->facts.dead_at);
+    add_sized(&essence, job->routing_key);
+    add_properties(&essence, &job->properties);
+    return essence;
 }
 
 struct dead_letter_digest dead_letter_digest(const struct dead_letter *letter)
 {
-    struct digests digests = digests_of(letter);
-    struct dead_letter_digest digest;
+    struct buffer essence = essence_of(&letter->job);
+    struct dead_letter_digest digest = { .letter = bytes_hash(buffer_bytes(&essence)) };
 
-    memcpy(&digest.job, digests.job, sizeof digest.job);
-    memcpy(&digest.letter, digests.letter, sizeof digest.letter);
+    memcpy(&digest.job, essence.data, sizeof digest.job);
     digest.job ^= bytes_hash(dead_letter_message_id(letter));
+    buffer_fini(&essence);
     return digest;
 }
 
@@ -98,10 +91,14 @@ void dead_letter_complete(struct dead_letter *letter)
     if (facts->id.size)
         return;
 
-    struct digests digests = digests_of(letter);
+    struct buffer essence = essence_of(&letter->job);
+    unsigned char digest[SHA256_DIGEST_LENGTH];
     char *id = letter_allocate(&letter->job, 2 * ID_SIZE + 1);
-    text_to_hex(id, (struct bytes){ (const char *)digests.letter, ID_SIZE });
+
+    SHA256((unsigned char *)essence.data, essence.size, digest);
+    text_to_hex(id, (struct bytes){ (const char *)digest, ID_SIZE });
     facts->id = bytes_of(id);
+    buffer_fini(&essence);
 }
 
 void dead_letter_open(struct dead_letter *letter, const struct message *message)
