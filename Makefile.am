@@ -95,6 +95,7 @@ libbridge_la_SOURCES = \
 	src/amqp/scout.c src/amqp/scout.h \
 	src/amqp/table.c src/amqp/table.h \
 	src/amqp/tap.c src/amqp/tap.h \
+	src/amqp/tap_flow.c \
 	src/amqp/tls.c src/amqp/tls.h \
 	src/amqp/topology.c src/amqp/topology.h \
 	src/amqp/url.c src/amqp/url.h \

@@ -43,8 +43,7 @@ static bool look(struct census *census, const char *name, int64_t *sum, uint32_t
     uint32_t ready = 0;
     bool may_ask = census->link && !census->link->is_broken && !census->is_stopping;
     int status = may_ask ? topology_inspect(census->link, name, &ready, consumers, &err) : -1;
-    /* The broker uses the same code for a queue whose node is down. */
-    bool is_missing = status == AMQP_NOT_FOUND && strstr(err.text, "no queue '");
+    bool is_missing = status == AMQP_NOT_FOUND && topology_says_missing(err.text);
 
     if (status >= 0)
         census->heard_ms = clock_now_ms();

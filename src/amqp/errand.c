@@ -12,8 +12,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define STANDING_PLACES ((1U << PLACE_WAIT) - 1)
-
 struct route *route_new(const char *queue, const char *dead_exchange, const char *dead_routing_key)
 {
     struct route *route = memory_new(sizeof *route);
@@ -84,7 +82,7 @@ static int ensure_declared(struct route *route, enum place place, struct errand_
     if (outbox_poll(tools->outbox, 0, err) < 0)
         return -1;
     if (!route->declared && (status = topology_declare_standing(tools->link, route->queue, err)) == 0)
-        route->declared = STANDING_PLACES;
+        route->declared = TOPOLOGY_STANDING_PLACES;
     if (status == 0 && place >= PLACE_WAIT &&
         (status = topology_declare(tools->link, route->queue, place, err)) == 0)
         route->declared |= 1U << place;

@@ -167,11 +167,15 @@ bool intake_is_connected(const struct intake *intake)
     return intake->link != NULL;
 }
 
-bool intake_has_input(struct intake *intake, bool may_read)
+void intake_flush(struct intake *intake)
 {
     if (intake->link)
         link_cork(intake->link, false);
     intake->unflushed_count = 0;
+}
+
+bool intake_has_input(const struct intake *intake, bool may_read)
+{
     return intake->link &&
            (intake->link->is_broken || (may_read && intake->is_readable) || may_read != intake->is_reading);
 }

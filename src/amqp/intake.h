@@ -50,9 +50,11 @@ bool intake_is_connected(const struct intake *intake);
 /* Handles what has arrived. Unless it may read, it only keeps the connection alive. */
 void intake_poll(struct intake *intake, bool may_read);
 
-/* Lets out what the taps have sent, and returns whether intake_poll has work that no descriptor will
- * announce. Call it just before sleeping. */
-bool intake_has_input(struct intake *intake, bool may_read);
+/* Lets out what the taps have sent. Call it before sleeping. */
+void intake_flush(struct intake *intake);
+
+/* Whether intake_poll has work that no descriptor will announce. */
+bool intake_has_input(const struct intake *intake, bool may_read);
 
 /* A tap starts closed. */
 struct tap *tap_new(struct intake *intake, const char *queue, void *owner);
@@ -70,5 +72,5 @@ void tap_ack(struct tap *tap, uint64_t tag, bool multiple);
 void tap_fetch(struct tap *tap);
 void tap_requeue_all(struct tap *tap);
 
-/* Whether it can be closed with no acknowledgement lost. Making sure of that may fetch one more message. */
-bool tap_is_settled(struct tap *tap);
+/* Works towards a close that loses no acknowledgement, which may fetch one more message. True once there. */
+bool tap_settle(struct tap *tap);

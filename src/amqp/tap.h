@@ -1,7 +1,8 @@
-/* What intake.c and tap.c share. */
+/* What intake.c, tap.c and tap_flow.c share. */
 #pragma once
 
 #include "amqp/intake.h"
+#include "base/buffer.h"
 #include "base/mailbox.h"
 
 struct intake {
@@ -29,7 +30,60 @@ struct intake {
     size_t next_url;
 };
 
+enum channel_state {
+    CHANNEL_CLOSED,
+    CHANNEL_OPENING,
+    CHANNEL_OPEN,
+    CHANNEL_CLOSING
+};
+
+/* Of its consumer. */
+enum change {
+    STEADY,
+    STARTING,
+    QUIETING,
+    CANCELLING,
+    PROVING
+};
+
+struct tap {
+    struct intake *intake;
+    amqp_channel_t channel;
+    char *queue;
+    void *owner; /* NULL once it is freed, while its channel closes */
+    enum channel_state state;
+    bool must_reopen;
+    struct assembler assembler;
+
+    /* The rest belongs to tap_flow.c. */
+    enum change change;
+    uint16_t wanted_prefetch;
+    uint16_t prefetch;   /* of the newest consumer */
+    uint64_t consumer;   /* its number, or 0 */
+    uint64_t superseded; /* the one to cancel, or 0 */
+    uint64_t consumer_count;
+    bool has_had_fresh; /* it is past the jobs that a crash left at the front of the queue */
+    uint64_t bounces_left;
+    int64_t cancelled_ms;
+
+    int64_t acked_ms;
+    uint64_t ack_run;
+    struct event *pause_timer;
+    bool acks_are_paused;
+    struct buffer paused_acks; /* of amqp_basic_ack_t */
+};
+
+/* A failure breaks the link, which the next poll reports. */
+void tap_send(struct tap *tap, amqp_method_number_t method, void *fields);
+void tap_tell(struct tap *tap, enum tap_news news, const char *cause);
 void tap_take_frame(struct tap *tap, const amqp_frame_t *frame);
 
 /* The link is gone. The tap may be freed by this. */
 void tap_unlink(struct tap *tap, bool link_was_garbled);
+
+void tap_flow_init(struct tap *tap);
+void tap_flow_fini(struct tap *tap);
+void tap_flow_reset(struct tap *tap);
+void tap_flow_resume_acks(struct tap *tap);
+void tap_flow_take_method(struct tap *tap, amqp_method_number_t method);
+void tap_flow_take_message(struct tap *tap, struct message *message);

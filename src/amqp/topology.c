@@ -92,6 +92,11 @@ static void draw(struct blueprint *blueprint, const char *queue, enum place plac
     blueprint->argument_count = (int)(next - blueprint->arguments);
 }
 
+bool topology_says_missing(const char *words)
+{
+    return strstr(words, "no queue '") != NULL;
+}
+
 int topology_inspect(struct link *link, const char *name, uint32_t *ready, uint32_t *consumers,
                      struct error *err)
 {

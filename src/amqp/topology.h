@@ -23,6 +23,9 @@ enum place {
     PLACE_COUNT = PLACE_WAIT + TOPOLOGY_WAIT_COUNT
 };
 
+/* A bit for each place but the wait queues. */
+#define TOPOLOGY_STANDING_PLACES ((1U << PLACE_WAIT) - 1)
+
 struct topology_name {
     char text[UINT8_MAX + 1];
 };
@@ -32,6 +35,10 @@ struct topology_name topology_name(const char *queue, enum place place);
 
 /* The wait must not be above 4096 seconds. */
 enum place topology_wait_place(int64_t wait_ms);
+
+/* Whether the broker's words for AMQP_NOT_FOUND mean that there is no such queue, and not that its node is
+ * down. */
+bool topology_says_missing(const char *words);
 
 /* All three return as link_call does: 0, the broker's code, or -1 for a broken link. */
 

@@ -163,7 +163,7 @@ static void reap_feeds(struct process *process)
     size_t count = daemon->feeds.count;
 
     LIST_EACH (feed, &daemon->feeds, struct feed, node) {
-        if (feed->is_stopping && feed_has_stopped(feed)) {
+        if (feed->is_stopping && feed_settle(feed)) {
             feed_free(feed);
         } else if (daemon->now_ms >= process->give_up_ms) {
             log_warning(feed->name,
@@ -229,6 +229,7 @@ static void sleep_until_needed(struct process *process)
     if (deadline_ms != TIMERS_NEVER && (deadline_ms != process->deadline_ms || has_rung))
         loop_start_timer(process->events[WAKE_DEADLINE], deadline_ms - daemon->now_ms);
     process->deadline_ms = deadline_ms;
+    intake_flush(daemon->intake);
 
     bool has_input = intake_has_input(daemon->intake, bridge_wants_deliveries(daemon->bridge)) ||
                      gateway_has_input(daemon->gateway);

@@ -171,7 +171,7 @@ static void complain_of_missing(struct feed *feed, const char *cause)
 {
     struct error words;
 
-    if (strstr(cause, "no queue '"))
+    if (topology_says_missing(cause))
         error_set(&words, "the queue does not exist; waiting for it, since nixie never declares a source");
     else
         error_set(&words, "the queue cannot be reached; waiting for it (%s)", cause);
@@ -349,10 +349,10 @@ void feed_stop(struct feed *feed, int64_t grace_ms)
                 (struct bridge_event){ EVENT_STOP, .queue = feed->queue, .grace_ms = grace_ms });
 }
 
-bool feed_has_stopped(const struct feed *feed)
+bool feed_settle(struct feed *feed)
 {
     for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++)
-        if (!tap_is_settled(feed->lanes[kind].tap))
+        if (!tap_settle(feed->lanes[kind].tap))
             return false;
     return bridge_queue_has_stopped(feed->queue);
 }

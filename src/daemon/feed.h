@@ -80,4 +80,5 @@ void feed_doubt_due(struct feed *feed);
 
 /* May be called again with a shorter grace. */
 void feed_stop(struct feed *feed, int64_t grace_ms);
-bool feed_has_stopped(const struct feed *feed);
+/* After feed_stop, until it returns true: then the feed can be freed with nothing going back. */
+bool feed_settle(struct feed *feed);

@@ -38,7 +38,7 @@ static int survey_place(struct course *course, struct link *link, enum place pla
     uint32_t consumers = 0;
     int status = topology_inspect(link, name.text, NULL, &consumers, course->err);
 
-    if (status == AMQP_NOT_FOUND && strstr(course->err->text, "no queue '"))
+    if (status == AMQP_NOT_FOUND && topology_says_missing(course->err->text))
         return 0;
     if (status)
         return error_prefix(course->err, "cannot look at %s", name.text);

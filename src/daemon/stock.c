@@ -16,8 +16,6 @@ enum {
 };
 
 #define ALL_PLACES ((1U << PLACE_COUNT) - 1)
-#define STANDING_PLACES ((1U << PLACE_WAIT) - 1)
-
 struct waiter {
     struct list_node node;
     void (*then)(void *argument);
@@ -134,7 +132,7 @@ static void start_counting(struct stock *stock)
         snprintf(headcount->queue.text, sizeof headcount->queue.text, "%s", feed->name);
         headcount->places = feed->depths.next_search_ms <= clock_now_ms()
                                 ? ALL_PLACES
-                                : feed->depths.places | STANDING_PLACES;
+                                : feed->depths.places | TOPOLOGY_STANDING_PLACES;
         list_append(&headcounts, &headcount->node);
     }
     stock->is_counting = headcounts.count > 0;
