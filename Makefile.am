@@ -112,6 +112,7 @@ libbridge_la_SOURCES = \
 	src/core/model.c src/core/model.h \
 	src/core/outage.c src/core/outage.h \
 	src/core/policy.h \
+	src/core/pace.c src/core/pace.h \
 	src/core/pool.c src/core/pool.h \
 	src/core/record.c src/core/record.h \
 	src/core/relief.c src/core/relief.h \

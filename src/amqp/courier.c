@@ -18,7 +18,6 @@ enum {
     WINDOW_COUNT = 2048,
     WINDOW_BYTES = 32 << 20,
     HEARTBEAT_STEP_MS = 250,
-    GATHER_MS = 2,
 };
 
 struct courier {
@@ -85,9 +84,7 @@ static void *run(void *context)
 
     while (send_orders(courier, outbox)) {
         post_receipts(courier, outbox);
-        /* The broker has work in hand, so its confirms can gather and be passed on together. */
-        if (outbox_unconfirmed_count(outbox) >= WINDOW_COUNT / 2)
-            poll(NULL, 0, GATHER_MS);
+        outbox_doze(outbox);
         poll(fds, courier->link->is_broken ? 1 : 2, HEARTBEAT_STEP_MS);
     }
     outbox_free(outbox);

@@ -5,10 +5,13 @@
 #include "base/memory.h"
 
 #include <assert.h>
+#include <poll.h>
 
 enum {
     FIRST_CHANNEL = LINK_CHORES_CHANNEL + 1,
     USUAL_SIZE_LIMIT = 16 << 20,
+    DOZE_COUNT_MIN = 8,
+    DOZE_MS = 4,
 };
 
 /* The channel for one exchange. */
@@ -77,13 +80,14 @@ struct posting *outbox_take(struct outbox *outbox)
     return LIST_POP(&outbox->settled, struct posting, node);
 }
 
-size_t outbox_unconfirmed_count(const struct outbox *outbox)
+void outbox_doze(const struct outbox *outbox)
 {
     size_t count = 0;
 
     for (size_t i = 0; i < outbox->chute_count; i++)
         count += outbox->chutes[i]->unconfirmed.count;
-    return count;
+    if (count >= DOZE_COUNT_MIN)
+        poll(NULL, 0, DOZE_MS);
 }
 
 const char *outbox_blocked_by(const struct outbox *outbox)

@@ -155,8 +155,11 @@ static void wait_for_work(const struct publisher *publisher)
     struct pollfd watched[] = { { publisher->requests.fd, POLLIN, 0 },
                                 { link ? link_fd(link) : -1, POLLIN, 0 } };
 
-    if (publisher->backlog.count == 0)
-        poll(watched, COUNT_OF(watched), link ? PULSE_MS : -1);
+    if (publisher->backlog.count)
+        return;
+    if (link)
+        outbox_doze(publisher->tools.outbox);
+    poll(watched, COUNT_OF(watched), link ? PULSE_MS : -1);
 }
 
 static void *run(void *context)

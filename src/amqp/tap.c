@@ -20,13 +20,19 @@ void tap_tell(struct tap *tap, enum tap_news news, const char *cause)
     tap->intake->handlers.on_news(tap->owner, news, cause);
 }
 
-struct tap *tap_new(struct intake *intake, const char *queue, void *owner)
+static size_t free_channel(const struct intake *intake)
 {
-    struct tap *tap = memory_new(sizeof *tap);
     size_t channel = 1;
 
     while (channel < intake->tap_count && intake->taps[channel])
         channel++;
+    return channel;
+}
+
+struct tap *tap_new(struct intake *intake, const char *queue, void *owner)
+{
+    struct tap *tap = memory_new(sizeof *tap);
+    size_t channel = free_channel(intake);
     if (channel >= intake->tap_count) {
         intake->taps = memory_resize(intake->taps, intake->tap_count = channel + 1, sizeof *intake->taps);
         intake->taps[0] = NULL;
@@ -37,6 +43,19 @@ struct tap *tap_new(struct intake *intake, const char *queue, void *owner)
     tap->owner = owner;
     tap_flow_init(tap);
     return intake->taps[channel] = tap;
+}
+
+struct tap *tap_new_twin(struct tap *elder, void *owner)
+{
+    struct intake *intake = elder->intake;
+
+    /* Most of the channels are kept for queues that a reload may add. */
+    if (!intake->link || 4 * free_channel(intake) > (size_t)amqp_get_channel_max(intake->link->state))
+        return NULL;
+
+    struct tap *twin = tap_new(intake, elder->queue, owner);
+    twin->elder = elder;
+    return twin;
 }
 
 static void destroy(struct tap *tap)
@@ -80,6 +99,8 @@ void tap_close(struct tap *tap)
 
 void tap_free(struct tap *tap)
 {
+    if (!tap)
+        return;
     tap_close(tap);
     tap->owner = NULL;
     if (tap->state == CHANNEL_CLOSED)

@@ -46,11 +46,19 @@ enum change {
     PROVING
 };
 
+/* How many redeliveries may yet come of cancelling consumers. */
+struct bounces {
+    bool has_had_fresh; /* the tap is past the jobs that a crash left at the front of the queue */
+    uint64_t left;
+    int64_t cancelled_ms;
+};
+
 struct tap {
     struct intake *intake;
     amqp_channel_t channel;
     char *queue;
-    void *owner; /* NULL once it is freed, while its channel closes */
+    void *owner;       /* NULL once it is freed, while its channel closes */
+    struct tap *elder; /* of a twin */
     enum channel_state state;
     bool must_reopen;
     struct assembler assembler;
@@ -61,10 +69,9 @@ struct tap {
     uint16_t prefetch;   /* of the newest consumer */
     uint64_t consumer;   /* its number, or 0 */
     uint64_t superseded; /* the one to cancel, or 0 */
+    uint16_t superseded_prefetch;
     uint64_t consumer_count;
-    bool has_had_fresh; /* it is past the jobs that a crash left at the front of the queue */
-    uint64_t bounces_left;
-    int64_t cancelled_ms;
+    struct bounces bounces;
 
     int64_t acked_ms;
     uint64_t ack_run;

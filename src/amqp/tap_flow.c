@@ -58,12 +58,25 @@ void tap_flow_resume_acks(struct tap *tap)
     tap->paused_acks.size = 0;
 }
 
+/* What bounces off one consumer of a queue may land on its twin. */
+static struct bounces *bounces_of(struct tap *tap)
+{
+    return tap->elder ? &tap->elder->bounces : &tap->bounces;
+}
+
+static bool are_recent(const struct bounces *bounces)
+{
+    return clock_now_ms() - bounces->cancelled_ms < BOUNCE_MS;
+}
+
 static void cancel_superseded(struct tap *tap)
 {
+    struct bounces *bounces = bounces_of(tap);
     struct consumer_tag tag = consumer_tag(tap->superseded);
 
     tap->change = CANCELLING;
-    tap->cancelled_ms = clock_now_ms();
+    bounces->left = tap->superseded_prefetch + (are_recent(bounces) ? bounces->left : 0);
+    bounces->cancelled_ms = clock_now_ms();
     tap_send(tap, AMQP_BASIC_CANCEL_METHOD,
              &(amqp_basic_cancel_t){ .consumer_tag = amqp_cstring_bytes(tag.text) });
     tap_flow_resume_acks(tap);
@@ -100,8 +113,7 @@ static void converge(struct tap *tap)
 {
     if (tap->change != STEADY || tap->prefetch == tap->wanted_prefetch)
         return;
-    tap->bounces_left =
-        tap->prefetch + (clock_now_ms() - tap->cancelled_ms < BOUNCE_MS ? tap->bounces_left : 0);
+    tap->superseded_prefetch = tap->prefetch;
     tap->prefetch = tap->wanted_prefetch;
     tap->superseded = tap->consumer;
     tap->consumer = 0;
@@ -167,8 +179,8 @@ void tap_flow_reset(struct tap *tap)
 {
     event_del(tap->pause_timer);
     tap->change = STEADY;
-    tap->acks_are_paused = tap->has_had_fresh = false;
-    tap->bounces_left = 0;
+    tap->acks_are_paused = false;
+    tap->bounces = (struct bounces){ 0 };
     tap->wanted_prefetch = tap->prefetch = 0;
     tap->consumer = tap->superseded = 0;
     tap->paused_acks.size = tap->ack_run = 0;
@@ -192,7 +204,7 @@ void tap_flow_take_method(struct tap *tap, amqp_method_number_t method)
         take_consumer_started(tap);
         break;
     case AMQP_BASIC_CANCEL_OK_METHOD:
-        tap->cancelled_ms = clock_now_ms();
+        bounces_of(tap)->cancelled_ms = clock_now_ms();
         tap->change = STEADY;
         converge(tap);
         break;
@@ -213,12 +225,12 @@ void tap_flow_take_method(struct tap *tap, amqp_method_number_t method)
 
 /* What bounced off a consumer that this tap has just cancelled has been nowhere, and is no redelivery to the
  * core. */
-static void forgive_bounce(struct tap *tap, struct message *message)
+static void forgive_bounce(struct bounces *bounces, struct message *message)
 {
     if (!message->redelivered) {
-        tap->has_had_fresh = true;
-    } else if (tap->has_had_fresh && tap->bounces_left && clock_now_ms() - tap->cancelled_ms < BOUNCE_MS) {
-        tap->bounces_left--;
+        bounces->has_had_fresh = true;
+    } else if (bounces->has_had_fresh && bounces->left && are_recent(bounces)) {
+        bounces->left--;
         message->redelivered = false;
     }
 }
@@ -227,6 +239,6 @@ void tap_flow_take_message(struct tap *tap, struct message *message)
 {
     if (tap->change == PROVING)
         tap->change = STEADY;
-    forgive_bounce(tap, message);
+    forgive_bounce(bounces_of(tap), message);
     tap->intake->handlers.on_message(tap->owner, message);
 }

@@ -4,11 +4,14 @@
 
 #include "core/job.h"
 #include "core/lane.h"
+#include "core/pace.h"
 
 enum {
-    FOLD_MS = 2,
+    FOLD_MS = 10,
     /* Jobs that finished behind an unfinished one cost a frame each, so they wait a little for it. */
     STRAGGLER_MS = 50,
+    BRISK_MS = 30,
+    BRISK_TOTAL_MS = 150,
 };
 
 static void acknowledge(struct lane *lane, uint64_t tag, bool multiple)
@@ -36,14 +39,28 @@ static void flush_front(struct lane *lane)
         acknowledge(lane, last_tag, count > 1);
 }
 
+/* In a rush, thousands finish while a failing job goes through its tries and its copy. As long as it keeps
+ * moving, one frame after it is cheaper than a frame each. */
+static int64_t worth_waiting_until_ms(const struct lane *lane)
+{
+    const struct job *front = LIST_FIRST_OF(&lane->jobs, struct job, of_lane);
+
+    if (!front || front->state == JOB_RESTING || !pace_is_rushed(lane->queue))
+        return 0;
+    return number_min(front->since_ms + BRISK_MS, front->fetched_ms + BRISK_TOTAL_MS);
+}
+
 static void flush_stragglers(struct lane *lane)
 {
     struct bridge *bridge = lane->queue->bridge;
     bool starves_window = 2 * lane->finished.count >= lane->window && !lane->queue->is_stopping;
+    int64_t earliest_ms = worth_waiting_until_ms(lane);
 
     LIST_EACH (job, &lane->finished, struct job, by_state) {
-        if (!starves_window && job->since_ms + STRAGGLER_MS > bridge->now_ms) {
-            timers_set(&bridge->timers, &lane->ack_timer, job->since_ms + STRAGGLER_MS);
+        int64_t due_ms = number_max(earliest_ms, starves_window ? 0 : job->since_ms + STRAGGLER_MS);
+
+        if (due_ms > bridge->now_ms) {
+            timers_set(&bridge->timers, &lane->ack_timer, due_ms);
             return;
         }
         acknowledge(lane, job->tag, false);

@@ -16,8 +16,15 @@ enum lane_kind {
     LANE_SOURCE,
     LANE_DUE,
     LANE_SOLO,
+    LANE_TWIN, /* the source again, while it is rushed: the broker runs each channel on one core */
     LANE_COUNT
 };
+
+/* The lane that is named for the queue which this one reads. */
+static inline enum lane_kind bridge_origin(enum lane_kind kind)
+{
+    return kind == LANE_TWIN ? LANE_SOURCE : kind;
+}
 
 enum destination {
     TO_DUE,
@@ -29,7 +36,8 @@ enum destination {
 
 enum {
     BRIDGE_STAY_MAX_MS = 4096 * 1000, /* the longest stay in a wait queue */
-    BRIDGE_REDELIVERIES_MAX = 3,      /* after this many, a job runs from solo */
+    BRIDGE_DOZE_US = 1000,
+    BRIDGE_REDELIVERIES_MAX = 3, /* after this many, a job runs from solo */
 };
 
 struct bridge;
@@ -86,6 +94,7 @@ enum action_kind {
     ACTION_WINDOW,      /* lane, count: consume with this prefetch, or for 0 not at all */
     ACTION_FETCH_SOLO,  /* answer with a delivery or EVENT_SOLO_EMPTY, or lose the lane */
     ACTION_SEEK_RELIEF, /* answer with EVENT_RELIEF, or not at all */
+    ACTION_OPEN_TWIN,   /* answer with EVENT_LANE_OPEN, or not at all; the other lanes are opened unasked */
     ACTION_CLOSE_LANE,  /* lane: a cancelled lane is empty and counts as lost; open it anew */
     ACTION_REPORT,      /* report, and what it names; nothing to do but tell */
 };
@@ -148,6 +157,10 @@ int64_t bridge_deadline_ms(const struct bridge *bridge);
 
 /* False while the bridge is over its memory budget and is putting jobs back. */
 bool bridge_wants_deliveries(const struct bridge *bridge);
+
+/* Whether events come so thick, and workers have so much in hand, that they are better left to gather for
+ * BRIDGE_DOZE_US than woken for one by one. */
+bool bridge_may_doze(const struct bridge *bridge);
 
 /* After EVENT_STOP: nothing that the queue holds needs more time. */
 bool bridge_queue_has_stopped(const struct queue *queue);

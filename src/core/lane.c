@@ -16,7 +16,7 @@ void lane_open(struct lane *lane)
 {
     assert(lane->state == LANE_CLOSED);
     lane->state = LANE_OPEN;
-    lost_start_expiry(lane);
+    lost_review_expiry(lane);
     if (lane->kind == LANE_SOURCE)
         lane->queue->moved_ahead = 0;
     if (lane->kind == LANE_SOLO)
@@ -56,8 +56,8 @@ static void take_redelivery(struct job *job)
         model_report(lane->queue, job, REPORT_SOLO);
 
     /* Even an explained one leaves the source, which counts each redelivery against its own limit. */
-    fate->must_move |= !is_explained || lane->kind == LANE_SOURCE || job->spills;
-    if (lane->kind == LANE_SOURCE && lane->state == LANE_OPEN && !lane->queue->is_stopping && !job->spills)
+    fate->must_move |= !is_explained || model_reads_source(lane) || job->spills;
+    if (model_reads_source(lane) && lane->state == LANE_OPEN && !lane->queue->is_stopping && !job->spills)
         job_enter(job, JOB_READY);
     else
         job_proceed(job);
@@ -120,8 +120,8 @@ void lane_lose(struct lane *lane)
         job_free(job);
     }
     timers_cancel(&queue->bridge->timers, &lane->ack_timer);
-    timers_cancel(&queue->bridge->timers, &lane->lost_timer);
     lane->state = LANE_CLOSED;
+    lost_review_expiry(lane);
     lane->window = 0;
     if (lane->kind == LANE_SOLO)
         solo_take_answer(queue, false);

@@ -12,6 +12,12 @@ struct lost_job {
     struct fate fate;
 };
 
+/* A job that the source lane lost may come back on its twin, and the other way round. */
+static struct lane *keeper_of(const struct lane *lane)
+{
+    return &lane->queue->lanes[bridge_origin(lane->kind)];
+}
+
 static uint64_t fingerprint_of(const struct job *job)
 {
     struct bridge *bridge = job->lane->queue->bridge;
@@ -29,7 +35,7 @@ static void forget(struct lane *lane, struct lost_job *lost)
 
 void lost_remember(struct job *job)
 {
-    struct lane *lane = job->lane;
+    struct lane *lane = keeper_of(job->lane);
     struct lost_job *lost = memory_new(sizeof *lost);
 
     if (lane->lost_by_age.count == REMEMBERED_MAX)
@@ -42,7 +48,7 @@ void lost_remember(struct job *job)
 
 bool lost_recall(struct job *job)
 {
-    struct lane *lane = job->lane;
+    struct lane *lane = keeper_of(job->lane);
 
     if (lane->lost_by_age.count == 0)
         return false;
@@ -69,11 +75,14 @@ static void expire(struct timer *timer)
     lost_forget_all(OWNER_OF(timer, struct lane, lost_timer));
 }
 
-void lost_start_expiry(struct lane *lane)
+void lost_review_expiry(struct lane *lane)
 {
     struct bridge *bridge = lane->queue->bridge;
+    struct lane *keeper = keeper_of(lane);
 
-    lane->lost_timer.ring = expire;
-    if (lane->lost_by_age.count)
-        timers_set(&bridge->timers, &lane->lost_timer, bridge->now_ms + EXPIRY_MS);
+    keeper->lost_timer.ring = expire;
+    if (keeper->state != LANE_CLOSED && keeper->lost_by_age.count)
+        timers_set(&bridge->timers, &keeper->lost_timer, bridge->now_ms + EXPIRY_MS);
+    else
+        timers_cancel(&bridge->timers, &keeper->lost_timer);
 }

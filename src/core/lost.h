@@ -10,7 +10,8 @@ void lost_remember(struct job *job);
 /* Gives a redelivered job its fate back, if it is remembered. */
 bool lost_recall(struct job *job);
 
-/* What has not come back a few minutes after the lane reopens has gone to another consumer. */
-void lost_start_expiry(struct lane *lane);
+/* Call it when a lane opens or closes. What has not come back after a few minutes of an open lane has gone to
+ * another consumer. */
+void lost_review_expiry(struct lane *lane);
 
 void lost_forget_all(struct lane *lane);

@@ -1,6 +1,6 @@
 /* The core's state, private to it.
  *
- * A queue has three lanes, which hold its jobs until they are acknowledged. A worker has a seat at each queue
+ * A queue has lanes, which hold its jobs until they are acknowledged. A worker has a seat at each queue
  * that it serves. An attempt joins a job to a worker. */
 #pragma once
 
@@ -107,6 +107,13 @@ struct outage {
     int64_t breaker_opened_ms;
 };
 
+struct pace {
+    int64_t since_ms; /* the start of this period */
+    int64_t finished; /* in it */
+    int64_t jobs_a_period;
+    int64_t rushed_until_ms;
+};
+
 enum solo_state {
     SOLO_EMPTY,
     SOLO_WORTH_A_LOOK,
@@ -156,8 +163,7 @@ struct queue {
     int64_t next_ask_ms;
 
     struct timer review_timer;
-    int64_t reviewed_ms;
-    size_t settled_since_review;
+    struct pace pace;
     int64_t usual_size; /* 0 until a job has come */
 };
 
@@ -231,6 +237,9 @@ struct bridge {
     int64_t bytes;
     size_t spilling;
 
+    int64_t dozes_until_ms;   /* a queue is rushed */
+    int64_t wakeful_until_ms; /* a queue uses up its credit too fast for that */
+
     struct queue *soloist; /* the last to fetch from solo, until that job is acknowledged */
     int64_t solo_fetched_ms;
     size_t risky_running; /* jobs that have been redelivered before */
@@ -253,6 +262,16 @@ int64_t model_stamp(struct bridge *bridge);
 static inline bool model_is_idle(const struct queue *queue)
 {
     return queue->is_paused || queue->credit == 0;
+}
+
+static inline bool model_reads_source(const struct lane *lane)
+{
+    return bridge_origin(lane->kind) == LANE_SOURCE;
+}
+
+static inline size_t model_source_window(const struct queue *queue)
+{
+    return queue->lanes[LANE_SOURCE].window + queue->lanes[LANE_TWIN].window;
 }
 
 /* Has the dispatcher look at it before the step ends. */

@@ -1,17 +1,12 @@
 /* Sizing the prefetch: deep for fast jobs, shallow for slow ones, one with no worker, less for large jobs. */
 #include "core/window.h"
 
+#include "core/pace.h"
 #include "core/relief.h"
 
 enum {
-    REVIEW_MS = 50,
     IDLE_REVIEW_MS = 1000,
     SHRINK_AFTER_MS = 2000, /* a new size takes a new consumer, so it is not changed lightly */
-    AHEAD_MS = 50,          /* how much work is fetched beyond what is running */
-    SPARE_MIN = 2,
-    SPARE_MAX = 2048, /* deeper, the broker slows down */
-    SPARE_BYTES_MAX = 4 << 20,
-    CREDIT_TRUSTED = 64, /* more credit than this, which other queues may share, counts once it is used */
     GROW_AFTER_SPILL_MS = 1000,
     STALLED_AFTER_MS = 500,
     STALLED_MAX = 8192,
@@ -30,16 +25,14 @@ static int64_t stalled_count(const struct queue *queue)
     return number_min((int64_t)count, STALLED_MAX);
 }
 
+/* Deep credit, which other queues may share, counts as far as it is used. */
 static int64_t wanted_for_pace(const struct queue *queue)
 {
-    int64_t elapsed_ms = number_max(queue->bridge->now_ms - queue->reviewed_ms, REVIEW_MS);
-    int64_t spare_max = number_min(SPARE_MAX, SPARE_BYTES_MAX / (queue->usual_size + 1));
-    int64_t spare =
-        SPARE_MIN + number_min((int64_t)queue->settled_since_review * AHEAD_MS / elapsed_ms, spare_max);
-    int64_t running =
-        number_min((int64_t)queue->credit, number_max(CREDIT_TRUSTED, 4 * (int64_t)queue->running.count));
+    int64_t spare = pace_spare(queue);
+    int64_t in_use = number_max(4 * (int64_t)queue->running.count, pace_is_rushed(queue) ? spare : 0);
 
-    return running + spare + stalled_count(queue);
+    return number_min((int64_t)queue->credit, number_max(PACE_CREDIT_DEEP, in_use)) + spare +
+           stalled_count(queue);
 }
 
 static bool is_over_budget(const struct bridge *bridge)
@@ -57,6 +50,15 @@ static int64_t affordable(const struct lane *lane)
     return number_max(1, number_min(room / queue->usual_size, WINDOW_MAX));
 }
 
+/* Where memory sets the window, a second one would only crowd the first. */
+static bool twin_is_wanted(const struct queue *queue)
+{
+    const struct lane *source = &queue->lanes[LANE_SOURCE];
+
+    return pace_is_rushed(queue) && source->state == LANE_OPEN &&
+           affordable(&queue->lanes[LANE_TWIN]) >= source->window;
+}
+
 /* Whether the lane's window follows from the queue's state alone, and if so what it is. */
 static bool is_fixed(const struct lane *lane, int64_t *window)
 {
@@ -65,13 +67,14 @@ static bool is_fixed(const struct lane *lane, int64_t *window)
 
     /* An ordered queue keeps its consumer until it closes, or another bridge could start the next job too
      * soon. */
-    if (queue->is_stopping && !queue->policy.ordered)
+    if (lane->kind == LANE_TWIN || (queue->is_stopping && !queue->policy.ordered))
         *window = 0;
     else if (is_idle) /* the source always has a consumer, or an auto-delete queue would vanish */
         *window = lane->kind == LANE_SOURCE;
     else
         *window = 1;
-    return queue->is_stopping || is_idle || queue->policy.ordered;
+    return queue->is_stopping || is_idle || queue->policy.ordered ||
+           (lane->kind == LANE_TWIN && !twin_is_wanted(queue));
 }
 
 static int64_t next_window(struct lane *lane, int64_t for_pace)
@@ -111,6 +114,16 @@ static void resize(struct lane *lane, int64_t for_pace)
     action->count = window;
 }
 
+static void review_twin(struct queue *queue, int64_t for_pace)
+{
+    struct lane *twin = &queue->lanes[LANE_TWIN];
+    int64_t fixed;
+
+    if (twin->state == LANE_CLOSED && !is_fixed(twin, &fixed))
+        model_act(queue, ACTION_OPEN_TWIN);
+    resize(twin, for_pace);
+}
+
 static void ring(struct timer *timer)
 {
     window_review(OWNER_OF(timer, struct queue, review_timer));
@@ -125,17 +138,18 @@ static void review_within(struct queue *queue, int64_t delay_ms)
 void window_review(struct queue *queue)
 {
     int64_t now_ms = queue->bridge->now_ms;
-    int64_t for_pace = wanted_for_pace(queue);
-    bool may_change = queue->settled_since_review > 0 || queue->copying.count > 0;
+    bool may_change = queue->pace.finished > 0 || queue->copying.count > 0 || pace_is_rushed(queue);
 
+    pace_measure(queue);
+
+    int64_t for_pace = wanted_for_pace(queue);
     for (enum lane_kind kind = LANE_SOURCE; kind <= LANE_DUE; kind++) {
         struct lane *lane = &queue->lanes[kind];
         resize(lane, for_pace);
         may_change |=
             lane->state == LANE_OPEN && (lane->window_fitted_ms < now_ms || now_ms < lane->grows_after_ms);
     }
-    queue->reviewed_ms = now_ms;
-    queue->settled_since_review = 0;
+    review_twin(queue, for_pace);
     if (may_change)
         review_within(queue, IDLE_REVIEW_MS);
 
@@ -146,12 +160,7 @@ void window_review(struct queue *queue)
 
 void window_note_activity(struct queue *queue)
 {
-    int64_t now_ms = queue->bridge->now_ms;
-
-    /* After a lull, the pace is measured from now. */
-    if (now_ms - queue->reviewed_ms > 2 * REVIEW_MS && queue->settled_since_review == 0)
-        queue->reviewed_ms = now_ms;
-    review_within(queue, REVIEW_MS);
+    review_within(queue, pace_note_activity(queue));
 }
 
 void window_take_measure(struct job *job)

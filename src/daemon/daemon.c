@@ -234,6 +234,8 @@ static void sleep_until_needed(struct process *process)
     bool has_input = intake_has_input(daemon->intake, bridge_wants_deliveries(daemon->bridge)) ||
                      gateway_has_input(daemon->gateway);
     bool stays_awake = has_input || spin_is_worthwhile(&daemon->spin);
+    if (!stays_awake && bridge_may_doze(daemon->bridge))
+        usleep(BRIDGE_DOZE_US);
     event_base_loop(daemon->base, EVLOOP_ONCE | (stays_awake ? EVLOOP_NONBLOCK : 0));
 }
 

@@ -31,7 +31,7 @@ static struct topology_name lane_name(const struct feed *feed, enum lane_kind ki
 {
     struct topology_name name = { "" };
 
-    if (kind != LANE_SOURCE)
+    if (bridge_origin(kind) != LANE_SOURCE)
         return topology_name(feed->name, kind == LANE_DUE ? PLACE_DUE : PLACE_SOLO);
     strncat(name.text, feed->name, sizeof name.text - 1);
     return name;
@@ -50,8 +50,9 @@ struct feed *feed_new(struct daemon *daemon, const struct queue_settings *settin
     feed->mend_timer = memory_checked(evtimer_new(daemon->base, mend_on_time, feed));
     for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
         struct feed_lane *lane = &feed->lanes[kind];
-        *lane = (struct feed_lane){ feed, kind,
-                                    .tap = tap_new(daemon->intake, lane_name(feed, kind).text, lane) };
+        *lane = (struct feed_lane){ feed, .kind = kind };
+        if (kind != LANE_TWIN)
+            lane->tap = tap_new(daemon->intake, lane_name(feed, kind).text, lane);
     }
     list_append(&daemon->feeds, &feed->node);
     map_add(&daemon->feeds_by_name, &feed->by_name, bytes_hash(bytes_of(feed->name)));
@@ -134,7 +135,7 @@ static int64_t open_lanes(struct feed *feed)
 {
     int64_t next_ms = AUDIT_MS;
 
-    for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++) {
+    for (enum lane_kind kind = 0; kind < LANE_TWIN; kind++) {
         int64_t wait_ms = feed->lanes[kind].not_before_ms - clock_now_ms();
         if (wait_ms > 0)
             next_ms = number_min(next_ms, wait_ms);
@@ -142,6 +143,18 @@ static int64_t open_lanes(struct feed *feed)
             tap_open(feed->lanes[kind].tap);
     }
     return next_ms;
+}
+
+void feed_open_twin(struct feed *feed)
+{
+    struct feed_lane *twin = &feed->lanes[LANE_TWIN];
+
+    if (twin->not_before_ms > clock_now_ms())
+        return;
+    if (!twin->tap)
+        twin->tap = tap_new_twin(feed->lanes[LANE_SOURCE].tap, twin);
+    if (twin->tap)
+        tap_open(twin->tap);
 }
 
 void feed_mend(struct feed *feed)
@@ -218,10 +231,29 @@ static void start_serving(struct feed *feed)
              (long long)policy->max_attempts, quantity_format_ms(policy->timeout_ms).text);
 }
 
-static void shun(struct feed_lane *lane, struct error *words)
+static void shun(struct feed_lane *lane)
 {
     lane->shunned_ms = number_doubled(lane->shunned_ms, SHUN_FIRST_MS, SHUN_MAX_MS);
     lane->not_before_ms = clock_now_ms() + lane->shunned_ms;
+}
+
+/* The queue is served without it, and what is wrong with the source will show on the source lane. */
+static void take_twin_closure(struct feed_lane *twin, enum tap_news news, const char *cause)
+{
+    if (news == TAP_UNLINKED && !twin->is_open) {
+        /* That is how the broker refuses a channel above a user's limit. */
+        twin->not_before_ms = INT64_MAX;
+        log_warning(twin->feed->name,
+                    "the connection ended on opening a second channel, so one will have to do");
+    } else if (news != TAP_UNLINKED && !twin->feed->is_stopping) {
+        shun(twin);
+        log_warning(twin->feed->name, "the broker closed the second channel on the queue (%s)", cause);
+    }
+}
+
+static void shun_undecodable(struct feed_lane *lane, struct error *words)
+{
+    shun(lane);
     error_set(words,
               "rabbitmq-c cannot decode the headers of a message in %s: they are nested too deeply or exceed "
               "1MiB. Move that message with another client; the queue is left alone for %s",
@@ -234,8 +266,10 @@ static void take_closure(struct feed_lane *lane, enum tap_news news, const char 
     struct topology_name name = lane_name(feed, lane->kind);
     struct error words;
 
+    if (lane->kind == LANE_TWIN)
+        take_twin_closure(lane, news, cause);
     lose(lane, news == TAP_TIMED_OUT ? EVENT_LANE_TIMED_OUT : EVENT_LANE_LOST);
-    if (news == TAP_UNLINKED || (feed->is_stopping && news == TAP_FAILED))
+    if (lane->kind == LANE_TWIN || news == TAP_UNLINKED || (feed->is_stopping && news == TAP_FAILED))
         return;
     if (news == TAP_TIMED_OUT && lane->kind == LANE_SOURCE)
         vigil_take_timeout(feed);
@@ -254,7 +288,7 @@ static void take_closure(struct feed_lane *lane, enum tap_news news, const char 
             "the bridge held; raise consumer_timeout if jobs take that long",
             name.text);
     else if (news == TAP_UNDECODABLE)
-        shun(lane, &words);
+        shun_undecodable(lane, &words);
     else
         error_set(&words, "cannot consume %s; trying again (%s)", name.text, cause);
     complain(feed, news == TAP_IS_STREAM || news == TAP_FORBIDDEN ? TROUBLE_REFUSED : TROUBLE_OTHER, &words);
@@ -267,6 +301,8 @@ void feed_take_news(void *owner, enum tap_news news, const char *cause)
 
     if (news == TAP_OPENED) {
         lane->is_open = true;
+        if (lane->kind == LANE_TWIN)
+            log_info(feed->name, "jobs finish so fast that the queue is also read on a second channel");
         tell_core(lane, EVENT_LANE_OPEN);
     } else if (news == TAP_CONSUMING) {
         if (lane->kind == LANE_SOURCE)
@@ -329,7 +365,7 @@ void feed_take_message(void *owner, struct message *message)
         .redelivered = message->redelivered,
     };
 
-    message->is_stored = lane->kind != LANE_SOURCE;
+    message->is_stored = bridge_origin(lane->kind) != LANE_SOURCE;
     if (message->is_stored) {
         delivery.counts = wiring_open(feed->daemon, message)->facts.counts;
     } else {
@@ -352,7 +388,7 @@ void feed_stop(struct feed *feed, int64_t grace_ms)
 bool feed_settle(struct feed *feed)
 {
     for (enum lane_kind kind = 0; kind < LANE_COUNT; kind++)
-        if (!tap_settle(feed->lanes[kind].tap))
+        if (feed->lanes[kind].tap && !tap_settle(feed->lanes[kind].tap))
             return false;
     return bridge_queue_has_stopped(feed->queue);
 }

@@ -9,7 +9,7 @@ enum {
 
 const char *broker_lane_name(enum lane_kind lane)
 {
-    return (const char *[]){ "source", "due", "solo" }[lane];
+    return (const char *[]){ "source", "due", "solo", "twin" }[lane];
 }
 
 static struct stored *store(struct sim *sim, struct list *list, struct stored model)
@@ -74,7 +74,8 @@ static void check_consumer_timeout(struct sim *sim, void *subject)
 static bool send_next(struct channel *channel)
 {
     struct sim *sim = world_of(channel);
-    struct stored *stored = LIST_POP(&world_queue(channel)->messages[channel->lane], struct stored, place);
+    struct stored *stored =
+        LIST_POP(&world_queue(channel)->messages[bridge_origin(channel->lane)], struct stored, place);
 
     if (!stored)
         return false;
@@ -94,9 +95,10 @@ static bool send_next(struct channel *channel)
 
 static bool offer(struct sim_queue *queue, struct channel *channel)
 {
-    if (!channel || !channel->room || channel->is_cut || channel->is_cancelled)
+    if (!channel || channel->lane == LANE_SOLO || !channel->room || channel->is_cut ||
+        channel->is_cancelled || queue->messages[bridge_origin(channel->lane)].count == 0)
         return false;
-    if (channel->lane == LANE_SOURCE && !queue->was_unordered) {
+    if (bridge_origin(channel->lane) == LANE_SOURCE && !queue->was_unordered) {
         if (!queue->active || queue->active->is_cut)
             queue->active = channel;
         if (queue->active != channel)
@@ -113,12 +115,11 @@ void broker_deliver(struct sim *sim)
     for (int index = 0; index < sim->queue_count; index++) {
         struct sim_queue *queue = &sim->queues[index];
 
-        for (enum lane_kind lane = LANE_SOURCE; lane <= LANE_DUE; lane++) {
-            for (bool any_taken = true; any_taken && queue->messages[lane].count;) {
-                any_taken = false;
-                for (struct host *host = sim->hosts; host < sim->hosts + SIM_HOSTS_MAX; host++)
-                    any_taken |= host->posts[index] && offer(queue, host->posts[index]->channels[lane]);
-            }
+        for (bool any_taken = true; any_taken;) {
+            any_taken = false;
+            for (struct host *host = sim->hosts; host < sim->hosts + SIM_HOSTS_MAX; host++)
+                for (enum lane_kind lane = 0; lane < LANE_COUNT && host->posts[index]; lane++)
+                    any_taken |= offer(queue, host->posts[index]->channels[lane]);
         }
     }
 }
@@ -163,7 +164,7 @@ void broker_acknowledge(struct channel *channel, uint64_t tag, bool multiple)
 
 void broker_cut(struct channel *channel)
 {
-    struct list *messages = &world_queue(channel)->messages[channel->lane];
+    struct list *messages = &world_queue(channel)->messages[bridge_origin(channel->lane)];
     size_t behind = messages->count;
 
     if (channel->is_cut)

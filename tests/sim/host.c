@@ -7,17 +7,24 @@ enum {
     STOP_MARGIN_MS = 5000, /* after the grace, for the last copies */
 };
 
-static void open_lanes(struct sim *sim, void *subject)
+static void open_lane(struct sim *sim, struct post *post, enum lane_kind lane)
 {
-    struct post *post = subject;
+    if (!post->queue || post->grace_end_ms != TIMERS_NEVER || post->channels[lane])
+        return;
+    post->channels[lane] = world_allocate(sim, sizeof(struct channel));
+    *post->channels[lane] = (struct channel){ .post = post, .lane = lane };
+    host_step(post->host, (struct bridge_event){ EVENT_LANE_OPEN, .queue = post->queue, .lane = lane });
+}
 
-    for (enum lane_kind lane = 0; lane < LANE_COUNT; lane++) {
-        if (!post->queue || post->grace_end_ms != TIMERS_NEVER || post->channels[lane])
-            continue;
-        post->channels[lane] = world_allocate(sim, sizeof(struct channel));
-        *post->channels[lane] = (struct channel){ .post = post, .lane = lane };
-        host_step(post->host, (struct bridge_event){ EVENT_LANE_OPEN, .queue = post->queue, .lane = lane });
-    }
+static void open_lanes(struct sim *sim, void *post)
+{
+    for (enum lane_kind lane = 0; lane < LANE_TWIN; lane++)
+        open_lane(sim, post, lane);
+}
+
+static void open_twin(struct sim *sim, void *post)
+{
+    open_lane(sim, post, LANE_TWIN);
 }
 
 static void close_channel(struct channel *channel)
@@ -69,6 +76,9 @@ static void perform(struct sim *sim, const struct action *action)
         judge_report(post, action);
         break;
     case ACTION_SEEK_RELIEF:
+        break;
+    case ACTION_OPEN_TWIN:
+        world_after(sim, world_latency_ms(sim), open_twin, post);
         break;
     case ACTION_FETCH_SOLO:
         perform_on_channel(sim, post->channels[LANE_SOLO], action);

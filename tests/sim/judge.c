@@ -93,7 +93,7 @@ static void judge_order(const struct cargo *cargo)
 }
 
 /* Whether the same bridge has yet to acknowledge the redelivered job of which this is the copy. */
-static bool has_twin(const struct cargo *cargo)
+static bool original_is_held(const struct cargo *cargo)
 {
     const struct cargo *original = cargo->stored->original;
 
@@ -117,7 +117,7 @@ static void judge_may_run(const struct cargo *cargo, const struct counts *counts
            "%s starts in a pause or a stop", job->name);
     if (queue->was_ordered)
         return;
-    DEMAND(sim, !has_twin(cargo) || !counts->redeliveries, "%s would multiply in a crash", job->name);
+    DEMAND(sim, !original_is_held(cargo) || !counts->redeliveries, "%s would multiply in a crash", job->name);
     DEMAND(sim, !cargo->is_unexplained, "%s runs before its redelivery is stored", job->name);
     DEMAND(sim, counts->redeliveries < BRIDGE_REDELIVERIES_MAX || channel->lane == LANE_SOLO,
            "%s belongs in solo", job->name);

@@ -9,6 +9,9 @@
 
 enum {
     SEEDS_EACH = 2500,
+    RUSH_JOBS = 40,
+    RUSH_JOB_SIZE = 256 << 10, /* so that few make a rush */
+    RUSH_CREDIT = 64,
     WORK_MAX_MS = 900, /* inside the shortest timeout */
     TIMEOUT_MAX_MS = 30 * SECOND,
 };
@@ -30,6 +33,7 @@ struct storm {
     int host_count;
     int job_count;
     bool has_large_jobs;
+    bool has_rushes;
     bool has_order; /* then nothing outlasts the consumer timeout, as an ordered queue requires */
 };
 
@@ -76,7 +80,7 @@ static void make_bad(const struct storm *storm, struct sim_job *job)
             one_in(sim, 2) || sim->queues[job->queue].was_ordered ? KILLS_BRIDGE DONE : KILLS_BRIDGE;
 }
 
-static void publish(struct storm *storm)
+static void publish(struct storm *storm, bool is_rush)
 {
     struct sim *sim = storm->sim;
     char *name = world_allocate(sim, 16);
@@ -86,7 +90,12 @@ static void publish(struct storm *storm)
     job.queue = (int)sim_roll(sim, sim->queue_count);
     job.work_ms = PICK(sim, int64_t, 0, 1, 20, 200, WORK_MAX_MS);
     job.size = storm->has_large_jobs && one_in(sim, 2) ? (size_t)sim_roll(sim, sim->memory_budget) : 100;
-    if (one_in(sim, 4)) {
+    if (is_rush) {
+        job.queue = 0;
+        job.work_ms %= 20;
+        job.size = RUSH_JOB_SIZE;
+    }
+    if (one_in(sim, is_rush ? 20 : 4)) {
         make_bad(storm, &job);
     } else {
         job.is_valid = storm->weather <= DEPLOYS;
@@ -106,7 +115,7 @@ static void hire(const struct storm *storm, int index)
 
     /* The first at each bridge serves every queue. */
     staff.queues = index < storm->host_count ? 0 : (unsigned)sim_roll(sim, 1 << sim->queue_count);
-    staff.credit = PICK(sim, uint32_t, 1, 1, 2, 5, 50);
+    staff.credit = storm->has_rushes ? RUSH_CREDIT : PICK(sim, uint32_t, 1, 1, 2, 5, 50);
     staff.fails_silently = one_in(sim, 6);
     staff.is_sequential = !staff.fails_silently && one_in(sim, 2);
     staff.repeats_verdicts = one_in(sim, 5);
@@ -184,6 +193,7 @@ static void blow(struct sim *sim, enum weather weather)
 
     storm.host_count = one_in(sim, 3) ? 2 : 1;
     storm.has_large_jobs = one_in(sim, 5);
+    storm.has_rushes = one_in(sim, 16);
     storm.has_order = one_in(sim, 4);
     sim->latency_ms = PICK(sim, int64_t, 0, 2, 30);
     sim->confirms_to_lose = weather >= LINKS ? 10 : 0;
@@ -197,8 +207,10 @@ static void blow(struct sim *sim, enum weather weather)
         hire(&storm, sim->staff_count);
 
     for (int64_t left = 4 + sim_roll(sim, 20); left; left--) {
-        for (int64_t burst = PICK(sim, int64_t, 0, 0, 1, 1, 2, 8); burst; burst--)
-            publish(&storm);
+        bool is_rush = storm.has_rushes && one_in(sim, 2);
+
+        for (int64_t burst = is_rush ? RUSH_JOBS : PICK(sim, int64_t, 0, 0, 1, 1, 2, 8); burst; burst--)
+            publish(&storm, is_rush);
         sim_run(sim, sim_roll(sim, PICK(sim, int64_t, 3, 50, 50, SECOND, SECOND, 20 * SECOND)));
         if (weather > POISON)
             make_trouble(&storm);
