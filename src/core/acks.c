@@ -10,8 +10,7 @@ enum {
     FOLD_MS = 10,
     /* Jobs that finished behind an unfinished one cost a frame each, so they wait a little for it. */
     STRAGGLER_MS = 50,
-    BRISK_MS = 30,
-    BRISK_TOTAL_MS = 150,
+    RUSHED_STRAGGLER_MS = 250,
 };
 
 static void acknowledge(struct lane *lane, uint64_t tag, bool multiple)
@@ -47,7 +46,8 @@ static int64_t worth_waiting_until_ms(const struct lane *lane)
 
     if (!front || front->state == JOB_RESTING || !pace_is_rushed(lane->queue))
         return 0;
-    return number_min(front->since_ms + BRISK_MS, front->fetched_ms + BRISK_TOTAL_MS);
+    int64_t last_ms = front->fetched_ms + RUSHED_STRAGGLER_MS;
+    return front->state == JOB_COPYING ? last_ms : number_min(front->since_ms + STRAGGLER_MS, last_ms);
 }
 
 static void flush_stragglers(struct lane *lane)
