@@ -21,8 +21,9 @@ from run import HERE, Result, Run, Site
 BROKER = HERE.parent.parent / "build-aux" / "broker"
 COLUMNS = {
     "rate": "{:>9,.0f} jobs/s",
-    "broker_us": "   CPU a job: broker {:>6.1f} us",
-    "cpu_us": ", bridge {:>6.1f} us",
+    "broker_us": "   broker {:>6.1f} us",
+    "cpu_us": "   bridge {:>6.1f} us",
+    "worker_us": "   worker {:>6.1f} us",
     "mb": "   peak {:>4.0f} MB",
 }
 DELAYS = "   delay in ms: least {min_ms:.2f}, median {median_ms:.2f}, p99 {p99_ms:.2f}"
@@ -90,7 +91,7 @@ def describe(name: str, runner: str, result: Result) -> str:
     line = f"  {runner:<13}" + "".join(
         form.format(result[key]) for key, form in COLUMNS.items() if key in result
     )
-    return line + (DELAYS.format(**result) if name in ("latency", "storm") else "")
+    return line + (DELAYS.format(**result) if name in ("latency", "storm", "drizzle") else "")
 
 
 def main() -> None:
@@ -126,7 +127,7 @@ def main() -> None:
                 load.title, *(describe(name, *item) for item in medians[name].items()), sep="\n", flush=True
             )
     Path("bench.json").write_text(json.dumps(medians, indent=1))
-    print("The medians are also in bench.json.", file=sys.stderr)
+    print("Microseconds are of CPU, for one job. The medians are also in bench.json.", file=sys.stderr)
 
 
 if __name__ == "__main__":

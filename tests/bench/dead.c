@@ -83,6 +83,20 @@ static void seal(struct letter *letter, uint32_t number, struct parcel *parcel)
     letter_seal(letter, LETTER_DEAD, LINK_FRAME_MAX, parcel);
 }
 
+/* How many are confirmed; 0 if the broker says nothing in time. */
+static uint64_t read_confirm(struct link *link, int64_t timeout_ms)
+{
+    amqp_frame_t frame;
+
+    if (link_read(link, timeout_ms, &frame, &err) <= 0)
+        return 0;
+    insist(frame.payload.method.id == AMQP_BASIC_ACK_METHOD);
+
+    uint64_t confirmed = ((amqp_basic_ack_t *)frame.payload.method.decoded)->delivery_tag;
+    link_release(link, &frame);
+    return confirmed;
+}
+
 /* The library's own calls with a window of confirms, into a queue like due. */
 static double publish_bare(const char *queue, enum place place, uint32_t count)
 {
@@ -90,7 +104,6 @@ static double publish_bare(const char *queue, enum place place, uint32_t count)
     struct topology_name key = topology_name(queue, place);
     struct letter letter;
     struct parcel parcel;
-    amqp_frame_t frame;
 
     letter_init(&letter);
     insist(topology_declare_standing(link, queue, &err) == 0 && amqp_confirm_select(link->state, CHANNEL));
@@ -103,10 +116,8 @@ static double publish_bare(const char *queue, enum place place, uint32_t count)
                                       amqp_cstring_bytes(key.text), 1, 0, &parcel.properties,
                                       to_amqp(parcel.body)) == 0);
         }
-        insist(link_read(link, FRAME_WAIT_MS, &frame, &err) > 0 &&
-               frame.payload.method.id == AMQP_BASIC_ACK_METHOD);
-        confirmed = ((amqp_basic_ack_t *)frame.payload.method.decoded)->delivery_tag;
-        link_release(link, &frame);
+        confirmed = read_confirm(link, FRAME_WAIT_MS);
+        insist(confirmed);
     }
 
     double seconds = seconds_since(started_ms);
@@ -136,6 +147,42 @@ static double read_bare(uint32_t count)
 
     double seconds = seconds_since(started_ms);
     link_free(link);
+    return seconds;
+}
+
+/* Each letter's body goes to due with no header at all, and is acknowledged once that is confirmed. */
+static double move_bare(uint32_t count)
+{
+    int64_t started_ms = clock_now_ms();
+    struct link *from = dial(LINK_CONSUMES);
+    struct link *to = dial(LINK_PUBLISHES);
+    struct topology_name dead = topology_name(QUEUE, PLACE_DEAD);
+    struct topology_name due = topology_name(QUEUE, PLACE_DUE);
+    amqp_basic_properties_t persistent = { AMQP_BASIC_DELIVERY_MODE_FLAG,
+                                           .delivery_mode = AMQP_DELIVERY_PERSISTENT };
+
+    insist(amqp_confirm_select(to->state, CHANNEL) &&
+           amqp_basic_qos(from->state, CHANNEL, 0, 2 * CONFIRM_WINDOW, 0) &&
+           amqp_basic_consume(from->state, CHANNEL, amqp_cstring_bytes(dead.text), amqp_empty_bytes, 0, 0, 0,
+                              amqp_empty_table));
+    for (uint64_t confirmed = 0, acknowledged = 0; acknowledged < count; poll(NULL, 0, 1)) {
+        link_cork(to, true);
+        for (amqp_frame_t frame; link_read(from, 0, &frame, &err) > 0; link_release(from, &frame))
+            if (frame.frame_type == AMQP_FRAME_BODY)
+                insist(amqp_basic_publish(to->state, CHANNEL, amqp_cstring_bytes(TOPOLOGY_EXCHANGE),
+                                          amqp_cstring_bytes(due.text), 1, 0, &persistent,
+                                          frame.payload.body_fragment) == 0);
+        link_cork(to, false);
+        for (uint64_t more; (more = read_confirm(to, 0));)
+            confirmed = more;
+        insist(!from->is_broken && !to->is_broken);
+        if (confirmed > acknowledged)
+            insist(amqp_basic_ack(from->state, CHANNEL, acknowledged = confirmed, 1) == 0);
+    }
+
+    double seconds = seconds_since(started_ms);
+    link_free(from);
+    link_free(to);
     return seconds;
 }
 
@@ -189,13 +236,22 @@ static struct run run_nixie(const char *verb, const char *flag, const char *othe
     return (struct run){ seconds_since(started_ms), (double)usage.ru_maxrss * 1024 / 1e6 };
 }
 
-static void measure(uint32_t count)
+static void fill(uint32_t count)
 {
     delete_queues(QUEUE);
     publish_bare(QUEUE, PLACE_DEAD, count);
     /* The first reading differs from all later ones, so neither side gets it. */
     read_bare(count);
     await_depth(PLACE_DEAD, count);
+}
+
+static void measure(uint32_t count)
+{
+    fill(count);
+    double move_s = move_bare(count);
+    await_depth(PLACE_DUE, count);
+
+    fill(count);
 
     double read_s = read_bare(count);
     await_depth(PLACE_DEAD, count);
@@ -209,9 +265,9 @@ static void measure(uint32_t count)
     await_depth(PLACE_DEAD, 0);
     delete_queues(QUEUE);
 
-    printf("%8u %9.2f %9.2f %6.2f %7.0f %12.2f %10.2f %6.2f %7.0f\n", count, read_s, groups.seconds,
-           groups.seconds / read_s, groups.megabytes, publish_s, redrive.seconds, publish_s / redrive.seconds,
-           redrive.megabytes);
+    printf("%8u %9.2f %9.2f %6.2f %7.0f %12.2f %10.2f %6.2f %7.0f %10.2f %6.2f\n", count, read_s,
+           groups.seconds, groups.seconds / read_s, groups.megabytes, publish_s, redrive.seconds,
+           publish_s / redrive.seconds, redrive.megabytes, move_s, publish_s / move_s);
     fflush(stdout);
 }
 
@@ -228,8 +284,10 @@ int main(int count, char **arguments)
     url = memory_format("amqp://127.0.0.1:%s", port);
     broker.urls = (struct texts){ &url, 1 };
     nixie = arguments[1];
-    puts(" letters bare read    groups   time      MB bare publish    redrive   rate      MB\n"
-         "                 s         s  ratio                    s          s  ratio");
+    puts(" letters bare read    groups   time      MB bare publish    redrive   rate      MB  bare move   "
+         "rate\n"
+         "                 s         s  ratio                    s          s  ratio                  s  "
+         "ratio");
     for (long round = strtol(arguments[2], NULL, 10); round > 0; round--)
         for (int i = 3; i < count; i++)
             measure((uint32_t)strtoul(arguments[i], NULL, 10));

@@ -70,6 +70,7 @@ int main(int count, char **words)
     } commands[] = {
         { "fill", load_fill },       { "count", load_count }, { "delete", load_delete },
         { "consume", load_consume }, { "work", load_work },   { "library", load_work_on_library },
+        { "feed", load_feed },
     };
 
     arguments = words;
@@ -79,5 +80,5 @@ int main(int count, char **words)
             return 0;
         }
     }
-    load_fail("usage: load fill|count|delete|consume|work|library NAME=VALUE...");
+    load_fail("usage: load fill|count|delete|consume|work|library|feed NAME=VALUE...");
 }

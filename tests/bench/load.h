@@ -9,7 +9,8 @@ enum job_kind {
     JOB_WORKS,
     JOB_ALWAYS_FAILS,
     JOB_FAILS_ONCE,
-    JOB_IS_SLOW
+    JOB_IS_SLOW,
+    JOB_IS_LEFT_WAITING
 };
 
 /* The start of each payload. */
@@ -44,7 +45,11 @@ enum job_kind tally_take(struct bytes payload);
 bool tally_is_complete(void);
 void tally_print(void);
 
+/* One ZeroMQ message. */
+void load_send(void *socket, const struct bytes *frames, size_t count);
+
 void load_fill(void);
+void load_feed(void);
 void load_count(void);
 void load_delete(void);
 void load_consume(void);

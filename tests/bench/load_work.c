@@ -17,9 +17,9 @@ enum {
 };
 
 #define SEND(socket, ...)                                                                                    \
-    send_all(socket, (struct bytes[]){ __VA_ARGS__ }, COUNT_OF(((struct bytes[]){ __VA_ARGS__ })))
+    load_send(socket, (struct bytes[]){ __VA_ARGS__ }, COUNT_OF(((struct bytes[]){ __VA_ARGS__ })))
 
-static void send_all(void *socket, const struct bytes *frames, size_t count)
+void load_send(void *socket, const struct bytes *frames, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         zmq_send(socket, frames[i].data, frames[i].size, i + 1 < count ? ZMQ_SNDMORE : 0);

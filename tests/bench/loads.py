@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-ALWAYS_FAILS, FAILS_ONCE, IS_SLOW = 1, 2, 3
+ALWAYS_FAILS, FAILS_ONCE, IS_SLOW, IS_LEFT_WAITING = 1, 2, 3, 4
 PEERS = ("amqplib", "pika")
-CEILINGS = ("direct", "limit")
+CONSUMERS = ("direct", "limit")
+CEILINGS = (*CONSUMERS, "libzmq")
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,15 @@ MAIN = {
     "failing": Load(
         "the same, one job in ten always fails", 100_000, ("nixie", *PEERS), every=10, kind=ALWAYS_FAILS
     ),
-    "classic": Load("classic, 256 B, credit 1,000", 100_000, ("nixie", "amqplib", *CEILINGS), type="classic"),
-    "single": replace(SINGLE, title="quorum, 256 B, one worker, credit 1", runners=("nixie", *PEERS)),
-    "large": Load("quorum, 64 KiB, credit 100", 16_000, ("nixie", *PEERS, *CEILINGS), size=65536, credit=100),
+    "classic": Load(
+        "classic, 256 B, credit 1,000", 100_000, ("nixie", "amqplib", *CONSUMERS), type="classic"
+    ),
+    "single": replace(
+        SINGLE, title="quorum, 256 B, one worker, credit 1", runners=("nixie", *PEERS, "libzmq")
+    ),
+    "large": Load(
+        "quorum, 64 KiB, credit 100", 16_000, ("nixie", *PEERS, *CONSUMERS), size=65536, credit=100
+    ),
 }
 
 MORE = {
@@ -49,7 +56,11 @@ MORE = {
         kind=FAILS_ONCE,
         backoff="2s",
     ),
+    "drizzle": Load(
+        "the same at 2,000 jobs a second", 10_000, every=1, kind=FAILS_ONCE, backoff="2s", rate=2000
+    ),
     "million": replace(BASE, title="a million queued", jobs=1_000_000),
+    "waiting": Load("a million left waiting", 1_000_000, every=1, kind=IS_LEFT_WAITING, backoff="1h"),
     "slow": replace(BASE, title="one slow job among fast ones", every=BASE.jobs, kind=IS_SLOW),
     "few": Load("20 queues, 100 workers", 200_000, queues=20, workers=100, credit=10),
     "many": Load("200 queues, 1,000 workers", 200_000, queues=200, workers=1000, credit=10),

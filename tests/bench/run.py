@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from loads import ALWAYS_FAILS, IS_SLOW, Load
+from loads import ALWAYS_FAILS, CONSUMERS, IS_LEFT_WAITING, IS_SLOW, Load
 
 Result = dict[str, float]
 HERE = Path(__file__).resolve().parent
@@ -80,7 +80,8 @@ class Run:
             else free_endpoint()
         )
         self.prefetch = min(max(2 * load.credit, PREFETCH_MIN), PREFETCH_BYTES_MAX // load.size)
-        self.dead = f"{name}.dead" if runner in PEER_COMMANDS else f"nixie.{name}.dead"
+        own_keeper = f"nixie.{name}.wait.4096s" if load.kind == IS_LEFT_WAITING else f"nixie.{name}.dead"
+        self.keeper = f"{name}.dead" if runner in PEER_COMMANDS else own_keeper
 
     def command(self, verb: str, **changes: object) -> list[str]:
         values = (
@@ -128,7 +129,7 @@ class Run:
         return pid
 
     def consumer_command(self) -> list[str]:
-        if self.runner in ("direct", "limit"):
+        if self.runner in CONSUMERS:
             batch = self.prefetch // 4 if self.runner == "limit" else 1
             return self.command("consume", prefetch=self.prefetch, batch=batch)
         keys = {
@@ -149,6 +150,8 @@ class Run:
         result: Result = json.loads(consumer.stdout.readline())
         if result["surplus_tries"]:
             raise SystemExit(f"bench: {self.runner} repeated {result['surplus_tries']} tries")
+        if self.runner not in CONSUMERS:
+            result["worker_us"] = cpu_seconds(consumer.pid) / self.load.jobs * 1e6
         return result
 
     def time_commands(self, stack: ExitStack) -> Result:
@@ -175,20 +178,28 @@ class Run:
         if left > (self.load.kind == IS_SLOW) and self.runner == "nixie":
             raise SystemExit(f"bench: {self.runner} left {left} jobs unacknowledged")
 
-    def measure(self) -> Result:
+    def measure_without_broker(self) -> Result:
+        with ExitStack() as stack:
+            pid = stack.enter_context(started(self.command("feed"))).pid
+            result = self.time_consumer(stack)
+            return result | {"cpu_us": cpu_seconds(pid) / self.load.jobs * 1e6}
+
+    def measure_with_broker(self) -> Result:
         load = self.load
-        dead_count = len(range(0, load.jobs, load.every)) if load.kind == ALWAYS_FAILS else 0
+        kept_count = (
+            len(range(0, load.jobs, load.every)) if load.kind in (ALWAYS_FAILS, IS_LEFT_WAITING) else 0
+        )
         self.ask("fill", jobs=0 if load.rate else load.jobs)
         if self.runner in PEER_COMMANDS:
-            self.ask("fill", queue=self.dead, jobs=0)
+            self.ask("fill", queue=self.keeper, jobs=0)
         with ExitStack() as stack:
             pid = self.start_bridge(stack) if self.runner in ("nixie", "plugin", *PEER_COMMANDS) else None
             cpu_before, broker_before = cpu_seconds(pid) if pid else 0, cpu_seconds(self.site.pid)
             result = self.time_commands(stack) if load.dialect == "command" else self.time_consumer(stack)
             result["broker_us"] = (cpu_seconds(self.site.pid) - broker_before) / load.jobs * 1e6
             wait_for(
-                "the dead letters",
-                lambda: self.ask("count", queue=self.dead, queues=1)["ready"] == dead_count,
+                "the failed jobs to be kept",
+                lambda: self.ask("count", queue=self.keeper, queues=1)["ready"] == kept_count,
             )
             if pid:
                 result |= {
@@ -197,5 +208,9 @@ class Run:
                 }
         self.check_all_settled()
         self.ask("delete")
-        self.ask("delete", queue=self.dead, queues=1)
-        return result | {"rate": load.jobs / result["seconds"]}
+        self.ask("delete", queue=self.keeper, queues=1)
+        return result
+
+    def measure(self) -> Result:
+        result = self.measure_without_broker() if self.runner == "libzmq" else self.measure_with_broker()
+        return result | {"rate": self.load.jobs / result["seconds"]}
