@@ -171,15 +171,17 @@ void courier_wait(const struct courier *courier, int64_t timeout_ms)
 
 struct consignment *courier_take(struct courier *courier)
 {
-    if (courier->settled.count == 0)
+    if (courier->settled.count == 0) {
         mailbox_collect(&courier->receipts, &courier->settled);
+        if (courier->settled.count)
+            courier->heard_ms = clock_now_ms();
+    }
 
     struct consignment *consignment = consignment_of(list_pop(&courier->settled));
     if (consignment) {
         courier->outstanding--;
         courier->outstanding_bytes -= consignment->parcel.body.size;
         courier->answered++;
-        courier->heard_ms = clock_now_ms();
     }
     return consignment;
 }

@@ -50,3 +50,15 @@ uint64_t bytes_hash(struct bytes bytes)
         hash = (hash ^ (unsigned char)bytes.data[i]) * 0x100000001b3;
     return hash;
 }
+
+uint64_t bytes_hash_long(struct bytes bytes)
+{
+    uint64_t hash = bytes.size;
+
+    for (uint64_t word; bytes.size >= sizeof word; bytes = bytes_after(bytes, sizeof word)) {
+        memcpy(&word, bytes.data, sizeof word);
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 32;
+    }
+    return hash ^ bytes_hash(bytes);
+}

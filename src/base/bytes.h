@@ -50,5 +50,7 @@ struct bytes bytes_trim(struct bytes bytes);
 /* Reads decimal digits and nothing else. False if there are none, or the number is above max. */
 bool bytes_to_number(struct bytes bytes, uint64_t max, uint64_t *number);
 
-/* For hash tables only. */
+/* Neither is proof against a chosen collision. The first goes into names that users keep, so it must not
+ * change; the second is several times as fast on long runs. */
 uint64_t bytes_hash(struct bytes bytes);
+uint64_t bytes_hash_long(struct bytes bytes);

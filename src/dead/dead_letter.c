@@ -53,15 +53,13 @@ static void add_properties(struct buffer *out, const amqp_basic_properties_t *pr
     }
 }
 
-/* All that the broker leaves alone between two looks. It starts with a digest of the body. */
-static struct buffer essence_of(const struct letter *job)
+/* All that the broker leaves alone between two looks. */
+static struct buffer essence_of(const struct letter *job, const void *body_digest, size_t digest_size)
 {
     struct buffer essence = { 0 };
-    unsigned char body[SHA256_DIGEST_LENGTH];
     uint64_t headers = hash_headers(table_of_headers(&job->properties), &essence);
 
-    SHA256(to_amqp(job->body).bytes, job->body.size, body);
-    add_raw(&essence, body, sizeof body);
+    add_raw(&essence, body_digest, digest_size);
     add_raw(&essence, &headers, sizeof headers);
     add_sized(&essence, job->facts.id);
     add_sized(&essence, job->facts.queue);
@@ -71,15 +69,31 @@ static struct buffer essence_of(const struct letter *job)
     return essence;
 }
 
+/* A quick hash will do: letters are told apart by their ids, which no producer can foresee or make collide.
+ */
 struct dead_letter_digest dead_letter_digest(const struct dead_letter *letter)
 {
-    struct buffer essence = essence_of(&letter->job);
-    struct dead_letter_digest digest = { .letter = bytes_hash(buffer_bytes(&essence)) };
+    uint64_t body = bytes_hash_long(letter->job.body);
+    struct buffer essence = essence_of(&letter->job, &body, sizeof body);
+    struct dead_letter_digest digest = { .job = body ^ bytes_hash(dead_letter_message_id(letter)),
+                                         .letter = bytes_hash_long(buffer_bytes(&essence)) };
 
-    memcpy(&digest.job, essence.data, sizeof digest.job);
-    digest.job ^= bytes_hash(dead_letter_message_id(letter));
     buffer_fini(&essence);
     return digest;
+}
+
+static struct bytes id_from_content(struct letter *job)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    char *id = letter_allocate(job, 2 * ID_SIZE + 1);
+
+    SHA256(to_amqp(job->body).bytes, job->body.size, digest);
+
+    struct buffer essence = essence_of(job, digest, sizeof digest);
+    SHA256((unsigned char *)essence.data, essence.size, digest);
+    buffer_fini(&essence);
+    text_to_hex(id, (struct bytes){ (const char *)digest, ID_SIZE });
+    return bytes_of(id);
 }
 
 void dead_letter_complete(struct dead_letter *letter)
@@ -88,17 +102,8 @@ void dead_letter_complete(struct dead_letter *letter)
 
     if (!moment_parse(facts->dead_at, &letter->died_ms))
         letter->died_ms = 0;
-    if (facts->id.size)
-        return;
-
-    struct buffer essence = essence_of(&letter->job);
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    char *id = letter_allocate(&letter->job, 2 * ID_SIZE + 1);
-
-    SHA256((unsigned char *)essence.data, essence.size, digest);
-    text_to_hex(id, (struct bytes){ (const char *)digest, ID_SIZE });
-    facts->id = bytes_of(id);
-    buffer_fini(&essence);
+    if (facts->id.size == 0)
+        facts->id = id_from_content(&letter->job);
 }
 
 void dead_letter_open(struct dead_letter *letter, const struct message *message)

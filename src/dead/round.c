@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "base/random.h"
 #include "dead/export.h"
 #include "dead/shipment.h"
 #include "dead/visit.h"
@@ -101,7 +100,7 @@ static void leave_stuck(struct move *move, const struct shipment *shipment, cons
     roster_enter(&move->letters, shipment->digest.letter)->staying++;
     move->totals->stuck++;
     if (move->order->stuck)
-        move->order->stuck(shipment->id, cause->text, move->order->context);
+        move->order->stuck(shipment->letter.job.facts.id, cause->text, move->order->context);
 }
 
 static void purge(struct round *round, const struct shipment *shipment)
@@ -148,7 +147,7 @@ static bool redrive(struct round *round, struct shipment *shipment)
         destinations_choose(&move->destinations, &shipment->letter, round->visit.reader->link, &cause);
 
     job->facts = (struct facts){ .redrives = job->facts.redrives + (job->facts.redrives < INT32_MAX),
-                                 .id = letter_keep(job, bytes_of(random_id().text)) };
+                                 .id = job->facts.id };
     if (destination && destination->is_served_by_nixie) {
         shipment_send_stored(shipment, move->courier, destination->queue.text, PLACE_DUE);
     } else if (!destination ||
@@ -188,11 +187,12 @@ static void settle(struct round *round, const struct shipment *shipment)
 static void pace(struct round *round)
 {
     double rate = round->move->order->rate;
-    double earliest_ms = (double)(clock_now_ms() - CATCH_UP_MS);
+    if (rate <= 0)
+        return;
 
-    if (rate > 0)
-        round->next_send_ms =
-            (round->next_send_ms > earliest_ms ? round->next_send_ms : earliest_ms) + 1000 / rate;
+    double earliest_ms = (double)(clock_now_ms() - CATCH_UP_MS);
+    round->next_send_ms =
+        (round->next_send_ms > earliest_ms ? round->next_send_ms : earliest_ms) + 1000 / rate;
 }
 
 static bool has_quota(const struct round *round)
@@ -207,7 +207,6 @@ static bool handle(struct round *round, struct shipment *shipment)
 
     dead_letter_open(&shipment->letter, shipment->message);
     shipment->digest = dead_letter_digest(&shipment->letter);
-    shipment->id = shipment->letter.job.facts.id;
 
     struct roster_entry *entry = identify(round, shipment);
     if (entry && entry->copied) {

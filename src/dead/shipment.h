@@ -13,7 +13,6 @@ struct shipment {
     json_t *line;
     struct ticket ticket;
     struct dead_letter_digest digest;
-    struct bytes id; /* as it was in the dead-letter queue */
     uint64_t line_number;
 };
 
