@@ -11,7 +11,6 @@ enum {
     FIRST_CHANNEL = LINK_CHORES_CHANNEL + 1,
     USUAL_SIZE_LIMIT = 16 << 20,
     DOZE_COUNT_MIN = 8,
-    DOZE_MS = 4,
 };
 
 /* The channel for one exchange. */
@@ -80,14 +79,14 @@ struct posting *outbox_take(struct outbox *outbox)
     return LIST_POP(&outbox->settled, struct posting, node);
 }
 
-void outbox_doze(const struct outbox *outbox)
+void outbox_doze(const struct outbox *outbox, int duration_ms)
 {
     size_t count = 0;
 
     for (size_t i = 0; i < outbox->chute_count; i++)
         count += outbox->chutes[i]->unconfirmed.count;
     if (count >= DOZE_COUNT_MIN)
-        poll(NULL, 0, DOZE_MS);
+        poll(NULL, 0, duration_ms);
 }
 
 const char *outbox_blocked_by(const struct outbox *outbox)
