@@ -141,6 +141,9 @@ static void take_close(struct tap *tap, const amqp_channel_close_t *close)
         tap->intake->fault = cause;
     if (code < 0 || tap->state == CHANNEL_CLOSING)
         return;
+    /* What it held now comes back for real. */
+    if (tap->elder)
+        tap->elder->bounces.left = 0;
     reset(tap, CHANNEL_CLOSED);
     tap_tell(tap, news_of_close(code, cause.text), cause.text);
 }

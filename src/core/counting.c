@@ -54,7 +54,7 @@ static void take_done(struct job *job, const struct attempt *attempt)
 
     report->count++;
     report->duration_ms = queue->bridge->now_ms - attempt->started_ms;
-    job_enter(job, JOB_FINISHED);
+    job_finish(job);
     outage_note_success(attempt->seat);
 }
 

@@ -143,9 +143,14 @@ void job_enter(struct job *job, enum job_state state)
     if (state == JOB_FINISHED) {
         release(job);
         acks_schedule(job->lane);
-        queue->pace.finished++;
     }
     window_note_activity(queue);
+}
+
+void job_finish(struct job *job)
+{
+    job->lane->queue->pace.finished++;
+    job_enter(job, JOB_FINISHED);
 }
 
 void job_free(struct job *job)
@@ -200,7 +205,7 @@ void job_proceed(struct job *job)
         copy(job, TO_OWN_DEAD, 0);
     } else if (job_is_spent(job) && queue->policy.drop_spent) {
         model_report(queue, job, REPORT_DROPPED);
-        job_enter(job, JOB_FINISHED);
+        job_finish(job);
     } else if (job_is_spent(job)) {
         /* Left to the broker at a stop, it would lose its count and run again. */
         bool is_refused = job->state == JOB_UNSTORED && job->destination == TO_DEAD;
@@ -242,6 +247,8 @@ void job_take_copy_result(struct bridge *bridge, uint64_t id, bool is_stored)
         return; /* its lane was lost meanwhile */
     if (is_stored && job->destination == TO_SOLO)
         solo_expect(job->lane->queue);
+    /* What goes to due counts when it has run from there. */
+    job->lane->queue->pace.finished += is_stored && job->destination != TO_DUE;
     job_enter(job, is_stored ? JOB_FINISHED : JOB_UNSTORED);
     if (!is_stored) {
         job->copy_delay_ms = number_doubled(job->lane->queue->is_stopping ? 0 : job->copy_delay_ms,

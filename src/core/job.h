@@ -15,6 +15,9 @@ bool job_is_spent(const struct job *job);
 /* The one place where a state changes. */
 void job_enter(struct job *job, enum job_state state);
 
+/* It is done or dropped. */
+void job_finish(struct job *job);
+
 /* Sends a job that is not running wherever its fate points: a shelf, a rest, a copy, or the end. */
 void job_proceed(struct job *job);
 

@@ -8,9 +8,14 @@ enum {
     SPARE_MAX = 2048, /* deeper, the broker slows down */
     SPARE_BYTES_MAX = 4 << 20,
     RUSH_JOBS_MIN = 16, /* in a period, however large they are */
-    RUSH_MS = 1000,
+    RUSH_MS = 2000,
     DOZE_CREDIT_MS = 4, /* credit that lasts this long does not run out in a doze */
 };
+
+static int64_t usable_credit(const struct queue *queue)
+{
+    return queue->policy.ordered ? 1 : (int64_t)queue->credit;
+}
 
 static int64_t most_spare(const struct queue *queue)
 {
@@ -20,7 +25,7 @@ static int64_t most_spare(const struct queue *queue)
 static bool is_telling(const struct queue *queue)
 {
     return queue->pace.finished >= TURNOVERS_TELLING * (int64_t)model_source_window(queue) &&
-           queue->pace.finished >= PACE_CREDIT_DEEP && queue->credit >= PACE_CREDIT_DEEP;
+           queue->pace.finished >= PACE_CREDIT_DEEP && usable_credit(queue) >= PACE_CREDIT_DEEP;
 }
 
 void pace_measure(struct queue *queue)
@@ -37,7 +42,7 @@ void pace_measure(struct queue *queue)
     bool is_fast = pace->jobs_a_period >= number_max(most_spare(queue) / 2, RUSH_JOBS_MIN);
     if (is_fast)
         pace->rushed_until_ms = bridge->now_ms + RUSH_MS;
-    if (pace->jobs_a_period * DOZE_CREDIT_MS > (int64_t)queue->credit * PACE_PERIOD_MS)
+    if (pace->jobs_a_period * DOZE_CREDIT_MS > usable_credit(queue) * PACE_PERIOD_MS)
         bridge->wakeful_until_ms = bridge->now_ms + RUSH_MS;
     else if (is_fast && pace_is_rushed(queue))
         bridge->dozes_until_ms = bridge->now_ms + 2 * PACE_PERIOD_MS;
@@ -63,5 +68,5 @@ int64_t pace_spare(const struct queue *queue)
 
 bool pace_is_rushed(const struct queue *queue)
 {
-    return queue->bridge->now_ms < queue->pace.rushed_until_ms && queue->credit >= PACE_CREDIT_DEEP;
+    return queue->bridge->now_ms < queue->pace.rushed_until_ms && usable_credit(queue) >= PACE_CREDIT_DEEP;
 }

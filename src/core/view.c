@@ -14,7 +14,7 @@ struct queue_view view_queue(const struct queue *queue)
         .resting = queue->resting.count,
         .copying = queue->copying.count,
         .unstored = queue->unstored.count,
-        .window = model_source_window(queue),
+        .window = queue->lanes[LANE_SOURCE].window,
     };
 
     for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)

@@ -50,13 +50,15 @@ static int64_t affordable(const struct lane *lane)
     return number_max(1, number_min(room / queue->usual_size, WINDOW_MAX));
 }
 
-/* Where memory sets the window, a second one would only crowd the first. */
+/* A new consumer fetches a whole window, so it starts only when the last one's jobs are gone, and when memory
+ * allows for both windows. */
 static bool twin_is_wanted(const struct queue *queue)
 {
     const struct lane *source = &queue->lanes[LANE_SOURCE];
+    const struct lane *twin = &queue->lanes[LANE_TWIN];
+    bool may_start = twin->jobs.count == 0 && affordable(source) >= 2 * (int64_t)source->window;
 
-    return pace_is_rushed(queue) && source->state == LANE_OPEN &&
-           affordable(&queue->lanes[LANE_TWIN]) >= source->window;
+    return pace_is_rushed(queue) && source->state == LANE_OPEN && (twin->window || may_start);
 }
 
 /* Whether the lane's window follows from the queue's state alone, and if so what it is. */

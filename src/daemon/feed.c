@@ -149,7 +149,7 @@ void feed_open_twin(struct feed *feed)
 {
     struct feed_lane *twin = &feed->lanes[LANE_TWIN];
 
-    if (twin->not_before_ms > clock_now_ms())
+    if (feed->daemon->lacks_channels || twin->not_before_ms > clock_now_ms())
         return;
     if (!twin->tap)
         twin->tap = tap_new_twin(feed->lanes[LANE_SOURCE].tap, twin);
@@ -242,7 +242,7 @@ static void take_twin_closure(struct feed_lane *twin, enum tap_news news, const 
 {
     if (news == TAP_UNLINKED && !twin->is_open) {
         /* That is how the broker refuses a channel above a user's limit. */
-        twin->not_before_ms = INT64_MAX;
+        twin->feed->daemon->lacks_channels = true;
         log_warning(twin->feed->name,
                     "the connection ended on opening a second channel, so one will have to do");
     } else if (news != TAP_UNLINKED && !twin->feed->is_stopping) {
@@ -265,11 +265,12 @@ static void take_closure(struct feed_lane *lane, enum tap_news news, const char 
     struct feed *feed = lane->feed;
     struct topology_name name = lane_name(feed, lane->kind);
     struct error words;
+    bool is_twins_own = lane->kind == LANE_TWIN && news != TAP_UNDECODABLE;
 
-    if (lane->kind == LANE_TWIN)
+    if (is_twins_own)
         take_twin_closure(lane, news, cause);
     lose(lane, news == TAP_TIMED_OUT ? EVENT_LANE_TIMED_OUT : EVENT_LANE_LOST);
-    if (lane->kind == LANE_TWIN || news == TAP_UNLINKED || (feed->is_stopping && news == TAP_FAILED))
+    if (is_twins_own || news == TAP_UNLINKED || (feed->is_stopping && news == TAP_FAILED))
         return;
     if (news == TAP_TIMED_OUT && lane->kind == LANE_SOURCE)
         vigil_take_timeout(feed);
@@ -288,7 +289,7 @@ static void take_closure(struct feed_lane *lane, enum tap_news news, const char 
             "the bridge held; raise consumer_timeout if jobs take that long",
             name.text);
     else if (news == TAP_UNDECODABLE)
-        shun_undecodable(lane, &words);
+        shun_undecodable(&feed->lanes[bridge_origin(lane->kind)], &words);
     else
         error_set(&words, "cannot consume %s; trying again (%s)", name.text, cause);
     complain(feed, news == TAP_IS_STREAM || news == TAP_FORBIDDEN ? TROUBLE_REFUSED : TROUBLE_OTHER, &words);

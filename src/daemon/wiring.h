@@ -29,6 +29,7 @@ struct daemon {
     int64_t wall_ms;
     bool has_connected;
     bool has_served;
+    bool lacks_channels; /* the broker has refused a twin lane */
     bool has_failed;
     bool is_stopping;
 

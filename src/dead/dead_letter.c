@@ -69,8 +69,7 @@ static struct buffer essence_of(const struct letter *job, const void *body_diges
     return essence;
 }
 
-/* A quick hash will do: letters are told apart by their ids, which no producer can foresee or make collide.
- */
+/* A quick hash will do, since it only has to tell apart letters that share an id. */
 struct dead_letter_digest dead_letter_digest(const struct dead_letter *letter)
 {
     uint64_t body = bytes_hash_long(letter->job.body);

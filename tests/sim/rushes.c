@@ -20,7 +20,7 @@ Test(rush, the_twin_takes_its_share_and_stops_when_the_rush_is_over)
 
     sim_settle(sim);
     expect_at_least(story_count(sim, "deliver quick from twin"), 300 * 64 / 4);
-    sim_run(sim, 3 * SECOND);
+    sim_run(sim, 4 * SECOND);
     expect_trace(sim, "window q0 twin 0", "window q0 twin 0");
     story_end(sim);
 }
@@ -42,6 +42,7 @@ Test(rush, a_pause_or_a_change_to_ordered_stops_the_twin_at_once)
     story_forget(sim);
     host_pause(sim->hosts, 0, true);
     host_pause(sim->hosts, 0, false);
+    sim_run(sim, 100);
     ordered.ordered = true;
     host_change_policy(sim, 0, ordered);
     expect_trace(sim, "window q0 twin", "window q0 twin 0; window q0 twin 2114; window q0 twin 0");
@@ -96,6 +97,34 @@ Test(rush, the_loop_dozes_only_while_no_worker_would_run_dry)
     hire(sim, "shallow", .credit = 1, .queues = 2);
     story_publish_many(sim, 200, hurried);
     sim_run(sim, 150);
+    cr_assert_not(bridge_may_doze(sim->hosts->bridge));
+    story_end(sim);
+}
+
+Test(rush, short_rushes_with_lulls_between_them_do_not_pile_jobs_up)
+{
+    struct sim *sim = story_begin((struct policy){ 0 });
+    struct sim_job large = { "large", .work_ms = 1, .size = 128 << 10 };
+    struct staff *worker = hire(sim, "w", .credit = 64, .is_sequential = true);
+
+    story_publish_many(sim, 5000, large);
+    for (int i = 0; i < 20; i++) {
+        sim_run(sim, 40);
+        staff_freeze(worker, 4 * SECOND);
+        sim_run(sim, 4 * SECOND);
+    }
+    expect_at_least(story_count(sim, "deliver large from twin"), 1);
+    expect_at_most(sim->hosts->bytes / (int64_t)large.size, 400);
+    story_end(sim);
+}
+
+Test(rush, an_ordered_queue_is_never_in_one)
+{
+    struct sim *sim = story_begin((struct policy){ .ordered = true });
+
+    hire(sim, "w", .credit = 64);
+    story_publish_many(sim, 300, (struct sim_job){ "large", .work_ms = 1, .size = 128 << 10 });
+    sim_run(sim, 200);
     cr_assert_not(bridge_may_doze(sim->hosts->bridge));
     story_end(sim);
 }
