@@ -104,14 +104,14 @@ Test(rush, the_loop_dozes_only_while_no_worker_would_run_dry)
 Test(rush, short_rushes_with_lulls_between_them_do_not_pile_jobs_up)
 {
     struct sim *sim = story_begin((struct policy){ 0 });
-    struct sim_job large = { "large", .work_ms = 1, .size = 128 << 10 };
+    struct sim_job large = { "large", .work_ms = 2, .size = 128 << 10 };
     struct staff *worker = hire(sim, "w", .credit = 64, .is_sequential = true);
 
     story_publish_many(sim, 5000, large);
     for (int i = 0; i < 20; i++) {
-        sim_run(sim, 40);
-        staff_freeze(worker, 4 * SECOND);
-        sim_run(sim, 4 * SECOND);
+        sim_run(sim, 110);
+        staff_freeze(worker, 3500);
+        sim_run(sim, 3500);
     }
     expect_at_least(story_count(sim, "deliver large from twin"), 1);
     expect_at_most(sim->hosts->bytes / (int64_t)large.size, 400);
