@@ -31,8 +31,7 @@ static int64_t wanted_for_pace(const struct queue *queue)
     int64_t spare = pace_spare(queue);
     int64_t in_use = number_max(4 * (int64_t)queue->running.count, pace_is_rushed(queue) ? spare : 0);
 
-    return number_min((int64_t)queue->credit, number_max(PACE_CREDIT_DEEP, in_use)) + spare +
-           stalled_count(queue);
+    return number_min((int64_t)queue->credit, number_max(PACE_CREDIT_DEEP, in_use)) + spare;
 }
 
 static bool is_over_budget(const struct bridge *bridge)
@@ -147,7 +146,7 @@ void window_review(struct queue *queue)
     int64_t for_pace = wanted_for_pace(queue);
     for (enum lane_kind kind = LANE_SOURCE; kind <= LANE_DUE; kind++) {
         struct lane *lane = &queue->lanes[kind];
-        resize(lane, for_pace);
+        resize(lane, for_pace + stalled_count(queue));
         may_change |=
             lane->state == LANE_OPEN && (lane->window_fitted_ms < now_ms || now_ms < lane->grows_after_ms);
     }
